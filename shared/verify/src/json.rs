@@ -1,0 +1,68 @@
+//! Reads single values out of a JSON body without building a tree or changing a byte.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use serde_json::value::RawValue;
+
+/// A JSON value as it was written. In text that is not JSON, nothing is ever found.
+#[derive(Clone, Debug)]
+pub struct Json<'a> {
+    raw: &'a str,
+    members: OnceLock<BTreeMap<String, &'a RawValue>>,
+}
+
+impl<'a> Json<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        str::from_utf8(bytes).unwrap_or_default().into()
+    }
+
+    pub fn raw(&self) -> &'a str {
+        self.raw
+    }
+
+    /// The value at a pointer such as `/data/items/0/id`. The empty pointer is the value itself.
+    pub fn at(&self, pointer: &str) -> Option<Self> {
+        let mut steps = pointer.split('/').skip(1);
+        let Some(first) = steps.next() else { return Some(self.raw.into()) };
+        steps.try_fold(self.child(first)?, |value, step| value.child(step))
+    }
+
+    /// The string at `pointer`, or a number or boolean as it was written.
+    pub fn text(&self, pointer: &str) -> Option<String> {
+        let raw = self.at(pointer)?.raw;
+        match raw.bytes().next()? {
+            b'"' => serde_json::from_str(raw).ok(),
+            b'{' | b'[' | b'n' => None,
+            _ => Some(raw.to_owned()),
+        }
+    }
+
+    /// The items of the array at `pointer`.
+    pub fn items(&self, pointer: &str) -> Vec<Self> {
+        let items = self.at(pointer).and_then(|array| serde_json::from_str::<Vec<&RawValue>>(array.raw).ok());
+        items.into_iter().flatten().map(|item| item.get().into()).collect()
+    }
+
+    /// This value's text with the value at `pointer` replaced by the JSON `with`.
+    pub fn replace(&self, pointer: &str, with: &str) -> Option<String> {
+        let old = self.at(pointer)?.raw;
+        let start = old.as_ptr().addr() - self.raw.as_ptr().addr();
+        Some([&self.raw[..start], with, &self.raw[start + old.len()..]].concat())
+    }
+
+    fn child(&self, step: &str) -> Option<Self> {
+        if self.raw.trim_start().starts_with('[') {
+            let index = step.parse().ok()?;
+            return self.items("").into_iter().nth(index);
+        }
+        let members = self.members.get_or_init(|| serde_json::from_str(self.raw).unwrap_or_default());
+        members.get(step).map(|value| value.get().into())
+    }
+}
+
+impl<'a> From<&'a str> for Json<'a> {
+    fn from(raw: &'a str) -> Self {
+        Self { raw, members: OnceLock::new() }
+    }
+}

@@ -1,0 +1,27 @@
+#![doc = include_str!("../README.md")]
+
+pub mod algorithm;
+mod check;
+mod error;
+mod event;
+mod field;
+mod json;
+mod provider;
+mod request;
+mod scheme;
+mod secret;
+mod sign;
+pub mod standard;
+
+pub use check::{MAX_SIGNATURES, Verified, verify};
+pub use error::{KeyError, ParseError, SignError, VerifyError};
+pub use event::{Event, Identity};
+pub use field::{Encoding, Field, Unit};
+pub use http::{self, Method};
+pub use jiff::Timestamp;
+pub use json::Json;
+pub use provider::{Provider, Reply};
+pub use request::{Options, Request};
+pub use scheme::{Part, Scheme};
+pub use secret::{Key, Secret, Secrets};
+pub use sign::sign;

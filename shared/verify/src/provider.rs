@@ -1,0 +1,132 @@
+//! What is particular to one sender of webhooks.
+
+use std::time::Duration;
+
+use http::Method;
+
+use crate::{Event, KeyError, Request, Scheme, Secret, Secrets, Verified};
+
+/// Three methods are required. The rest have the answer that most providers give.
+pub trait Provider: Sync {
+    /// The name of the provider's directory.
+    fn name(&self) -> &'static str;
+
+    /// Every scheme that the provider signs with, the usual one first.
+    fn schemes(&self) -> &'static [Scheme];
+
+    /// Names the event, or each event of a batch.
+    fn identify<'a>(&self, request: &Verified<'a>) -> Vec<Event<'a>>;
+
+    /// The schemes that may vouch for this request. Narrow them where a failed one must not fall back to another.
+    fn choose(&self, _request: &Request) -> &'static [Scheme] {
+        self.schemes()
+    }
+
+    fn methods(&self) -> &'static [Method] {
+        &[Method::POST]
+    }
+
+    /// The default limit on a signed time's age. It must cover any retry that is not signed afresh.
+    fn tolerance(&self) -> Duration {
+        Duration::from_mins(5)
+    }
+
+    /// A tolerance that the request itself asks for. It counts only if it is shorter than the endpoint's.
+    fn narrow(&self, _request: &Request) -> Option<Duration> {
+        None
+    }
+
+    /// How long the provider retries: for so long, a repeated body with no id is a duplicate.
+    fn retries_for(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// Headers to keep with the event besides `content-type`, in lower case. Never a signature or credential.
+    fn headers(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The names of the options that it reads.
+    fn options(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Answers a handshake that the provider does not sign. Nothing is stored.
+    fn probe(&self, _request: &Request, _secrets: &Secrets) -> Option<Reply> {
+        None
+    }
+
+    /// Answers a signed handshake. Nothing is stored.
+    fn handshake(&self, _request: &Verified) -> Option<Reply> {
+        None
+    }
+
+    /// The acknowledgement, where the provider needs a particular one.
+    fn reply(&self, _request: &Verified) -> Option<Reply> {
+        None
+    }
+
+    /// Adds to a request what the provider would add before signing it.
+    fn prepare(&self, _request: &mut Request) {}
+
+    /// Says why `secret` cannot be this provider's signing secret, if it looks like something else of theirs.
+    fn mistaken_secret(&self, _secret: &str) -> Option<&'static str> {
+        None
+    }
+}
+
+impl dyn Provider + '_ {
+    /// Whether some scheme can make a key of `secret`; if none can, the usual scheme's reason.
+    pub fn check_key(&self, secret: &Secret) -> Result<(), KeyError> {
+        let mut keys = self.schemes().iter().map(|scheme| scheme.verifying_key(secret).map(drop));
+        let usual = keys.next().unwrap_or(Err(KeyError::Blank));
+        usual.or_else(|cause| keys.find(Result::is_ok).unwrap_or(Err(cause)))
+    }
+
+    /// Every header that marks a request as meant for this provider, signatures included.
+    pub fn own_headers(&self) -> impl Iterator<Item = &'static str> {
+        self.schemes().iter().flat_map(Scheme::headers).chain(self.headers().iter().copied())
+    }
+}
+
+/// An HTTP answer. No constructor makes one that a browser would run as HTML.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reply {
+    pub status: u16,
+    pub headers: Vec<(&'static str, String)>,
+    pub body: String,
+}
+
+impl Reply {
+    pub fn text(body: impl Into<String>) -> Self {
+        Self::typed("text/plain; charset=utf-8", body.into())
+    }
+
+    /// `body` is JSON already. Use [`Reply::object`] for anything that a sender wrote.
+    pub fn json(body: &'static str) -> Self {
+        Self::typed("application/json", body.to_owned())
+    }
+
+    /// A JSON object of strings.
+    pub fn object(members: &[(&str, &str)]) -> Self {
+        let object: serde_json::Value = members.iter().copied().collect();
+        Self::typed("application/json", object.to_string())
+    }
+
+    pub fn xml(body: &'static str) -> Self {
+        Self::typed("text/xml", body.to_owned())
+    }
+
+    pub fn status(self, status: u16) -> Self {
+        Self { status, ..self }
+    }
+
+    pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    fn typed(content_type: &str, body: String) -> Self {
+        Self { status: 200, headers: Vec::new(), body }.header("content-type", content_type)
+    }
+}

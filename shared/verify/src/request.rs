@@ -1,0 +1,121 @@
+//! A request that nobody has checked yet, and its form as a file.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+
+use crate::ParseError;
+
+/// An endpoint's provider options, by lower-case name. They come from configuration, never from the sender.
+pub type Options = BTreeMap<String, String>;
+
+/// Has no `Debug`: it holds signatures and the body.
+#[derive(Clone, Default)]
+pub struct Request {
+    pub method: Method,
+    /// The URL as the sender knows it, with the query as sent.
+    pub url: String,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+    pub options: Options,
+}
+
+impl Request {
+    pub fn post(body: impl Into<Vec<u8>>) -> Self {
+        Self { method: Method::POST, body: body.into(), ..Self::default() }
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        str::from_utf8(self.headers.get(name)?.as_bytes()).ok()
+    }
+
+    pub fn option(&self, name: &str) -> Option<&str> {
+        self.options.get(name).map(String::as_str)
+    }
+
+    /// The query as sent, without its `?`.
+    pub fn raw_query(&self) -> Option<&str> {
+        self.url.split_once('?').map(|(_, query)| query)
+    }
+
+    /// Moves the request to `base`, keeping its query.
+    pub fn set_base_url(&mut self, base: &str) {
+        self.url = self.raw_query().map_or_else(|| base.to_owned(), |query| format!("{base}?{query}"));
+    }
+
+    pub fn query(&self, name: &str) -> Option<String> {
+        first(form_urlencoded::parse(self.raw_query()?.as_bytes()), name)
+    }
+
+    /// The decoded fields of a form body. Any other content type has none.
+    pub fn form_fields(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+        form_urlencoded::parse(if self.is_form() { &self.body } else { &[] })
+    }
+
+    pub fn form(&self, name: &str) -> Option<String> {
+        first(self.form_fields(), name)
+    }
+
+    pub fn is_form(&self) -> bool {
+        let media_type = self.header("content-type").and_then(|value| value.split(';').next());
+        media_type.is_some_and(|name| name.trim().eq_ignore_ascii_case("application/x-www-form-urlencoded"))
+    }
+
+    /// Reads a sample or a capture: a request line, headers, an empty line, then the body byte for byte.
+    pub fn parse(file: &[u8]) -> Result<Self, ParseError> {
+        let invalid = |cause: &dyn ToString| ParseError::Head(cause.to_string());
+        let file = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
+        let mut slots = [httparse::EMPTY_HEADER; 200];
+        let mut head = httparse::Request::new(&mut slots);
+        let httparse::Status::Complete(body_start) = head.parse(file).map_err(|cause| invalid(&cause))? else {
+            return Err(invalid(&"no empty line follows the headers"));
+        };
+
+        let mut request = Self::post(&file[body_start..]);
+        request.method = head.method.unwrap_or_default().to_uppercase().parse().map_err(|cause| invalid(&cause))?;
+        for header in head.headers {
+            let name = HeaderName::try_from(header.name).map_err(|cause| invalid(&cause))?;
+            request.headers.append(name, HeaderValue::from_bytes(header.value).map_err(|cause| invalid(&cause))?);
+        }
+        request.url = match head.path.unwrap_or_default() {
+            path if path.starts_with('/') => format!("https://{}{path}", request.header("host").unwrap_or("localhost")),
+            url => url.to_owned(),
+        };
+        request.unframe()?;
+        Ok(request)
+    }
+
+    /// Applies and drops the headers that describe one connection. An editor's final newline is not part of a body
+    /// whose length is declared.
+    fn unframe(&mut self) -> Result<(), ParseError> {
+        if self.headers.contains_key("transfer-encoding") {
+            return Err(ParseError::Chunked);
+        }
+        if let Some(declared) = self.header("content-length").and_then(|length| length.parse().ok()) {
+            if !self.body.get(declared..).is_some_and(|rest| rest.trim_ascii().is_empty()) {
+                return Err(ParseError::Length { declared, actual: self.body.len() });
+            }
+            self.body.truncate(declared);
+        }
+        self.headers.remove("content-length");
+        self.headers.remove("host");
+        Ok(())
+    }
+
+    /// The form that [`Request::parse`] reads.
+    pub fn to_file(&self) -> Vec<u8> {
+        let target = if self.url.is_empty() { "/" } else { &self.url };
+        let mut file = format!("{} {target} HTTP/1.1\n", self.method).into_bytes();
+        for (name, value) in &self.headers {
+            file.extend([name.as_ref(), b": ".as_slice(), value.as_bytes(), b"\n"].concat());
+        }
+        file.push(b'\n');
+        file.extend(&self.body);
+        file
+    }
+}
+
+fn first<'a>(mut fields: impl Iterator<Item = (Cow<'a, str>, Cow<'a, str>)>, name: &str) -> Option<String> {
+    fields.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+}
