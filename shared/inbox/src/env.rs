@@ -1,0 +1,23 @@
+//! Settings from the environment. A blank variable is an absent one.
+
+use std::fmt::Display;
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::Error;
+
+pub fn text(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+pub fn required(name: &'static str) -> Result<String, Error> {
+    text(name).ok_or_else(|| Error::setting(name, "it is not set"))
+}
+
+pub fn optional<T: FromStr<Err: Display>>(name: &'static str) -> Result<Option<T>, Error> {
+    text(name).map(|value| value.parse().map_err(|cause| Error::setting(name, cause))).transpose()
+}
+
+pub fn seconds(name: &'static str) -> Result<Option<Duration>, Error> {
+    Ok(optional::<u32>(name)?.map(|seconds| Duration::from_secs(seconds.into())))
+}
