@@ -1,0 +1,29 @@
+//! Every provider and sample in the checkout, found at build time.
+
+use verify::Provider;
+
+pub struct Entry {
+    /// The directory's name.
+    pub name: &'static str,
+    pub provider: &'static dyn Provider,
+    pub samples: &'static [Sample],
+}
+
+/// An unsigned request, in the form that [`verify::Request::parse`] reads.
+pub struct Sample {
+    pub name: &'static str,
+    pub file: &'static [u8],
+}
+
+impl Sample {
+    /// A handshake is answered and not stored.
+    pub fn is_handshake(&self) -> bool {
+        self.name.starts_with("handshake")
+    }
+}
+
+include!(concat!(env!("OUT_DIR"), "/catalog.rs"));
+
+pub fn find(name: &str) -> Option<&'static Entry> {
+    ALL.iter().find(|entry| entry.name == name)
+}
