@@ -1,0 +1,34 @@
+use std::fmt::Display;
+use std::time::Duration;
+
+/// Why a handler did not finish. `?` makes one from any error, and the event is then retried with backoff.
+///
+/// Its text is logged and kept with the event, so keep secrets and personal data out of it.
+#[derive(Debug)]
+pub struct Failure {
+    pub(crate) cause: String,
+    /// The least time until the next try. `None` is never.
+    pub(crate) retry_after: Option<Duration>,
+}
+
+impl Failure {
+    pub fn retry(cause: impl Display) -> Self {
+        Self::retry_after(Duration::ZERO, cause)
+    }
+
+    /// Retries no sooner than `delay`, up to SQS's limit of about 12 hours.
+    pub fn retry_after(delay: Duration, cause: impl Display) -> Self {
+        Self { cause: cause.to_string(), retry_after: Some(delay) }
+    }
+
+    /// Sends the event straight to the dead-letter queue.
+    pub fn never_retry(cause: impl Display) -> Self {
+        Self { cause: cause.to_string(), retry_after: None }
+    }
+}
+
+impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::retry(inbox::Error::chain(&*error.into()))
+    }
+}
