@@ -1,0 +1,61 @@
+VENV := .tools/venv
+PYTHON := PYTHONPATH=tools $(VENV)/bin/python
+DEV_TOOLS := $(VENV)/requirements.stamp
+TEST_TOOLS := $(VENV)/requirements-test.stamp
+
+PORT = 9000
+AWS_PORT = 4566
+PROVIDER = bird
+STACK_COMMAND = PYTHONPATH=tools exec $(VENV)/bin/python -m stack $@ --port $(PORT) --aws-port $(AWS_PORT)
+
+.PHONY: help dev demo invoke test lint dist binaries prerequisites
+
+help:
+	@grep -h '^[a-z-]*:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 14
+
+dev: binaries ## Run the stack locally. FORWARD=http://localhost:3000/ posts events to your app
+	@$(STACK_COMMAND) --forward '$(FORWARD)'
+
+demo: binaries ## A short tour of the local stack
+	@$(STACK_COMMAND)
+
+invoke: binaries ## Run a sample through cargo lambda invoke. PROVIDER=bird SAMPLE=email.bounced
+	@$(STACK_COMMAND) --provider '$(PROVIDER)' --sample '$(SAMPLE)'
+
+test: $(TEST_TOOLS) ## Unit, property and end-to-end tests
+	cargo build --bins --examples
+	cargo test --quiet
+	$(PYTHON) -m pytest --quiet
+
+lint: $(TEST_TOOLS) ## rustfmt, clippy, ruff and mypy
+	cargo fmt --all --check
+	cargo clippy --all-targets -- -D warnings
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+
+ARCHIVE = dist/hookctl-$(shell rustc --print host-tuple).tar.gz
+
+dist: prerequisites ## Build hookctl's release archive for this machine
+	cargo install --locked --force --no-track --path tools/hookctl --root dist/hookctl
+	cp LICENSE-APACHE LICENSE-MIT dist/hookctl/bin
+	tar -czf $(ARCHIVE) -C dist/hookctl/bin hookctl LICENSE-APACHE LICENSE-MIT
+	@echo "Built $(ARCHIVE)"
+
+binaries: $(DEV_TOOLS)
+	@cargo build
+
+prerequisites:
+	@tools/check-prerequisites
+
+$(DEV_TOOLS): tools/requirements.txt | prerequisites
+	@echo "Installing cargo-lambda and MiniStack into $(VENV)"
+	@python3 -m venv $(VENV)
+	@$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+$(TEST_TOOLS): tools/requirements-test.txt $(DEV_TOOLS)
+	@$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+-include infra/infra.mk tools/bench/bench.mk

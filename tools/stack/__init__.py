@@ -1,0 +1,1 @@
+"""The local stack: an AWS emulator and the functions, on loopback only."""

@@ -1,0 +1,124 @@
+"""A stack's table, bucket, queues, parameters and triggers in the emulator, with Terraform's names and settings."""
+
+import io
+import json
+import zipfile
+from typing import Any
+
+from stack.emulator import Emulator
+
+EVENT_FILTER = {"eventName": ["INSERT"], "dynamodb": {"Keys": {"sk": {"S": ["event"]}}}}
+
+
+class Resources:
+    def __init__(self, aws: Emulator, name: str) -> None:
+        self.aws = aws
+        self.name = name
+        self.bucket = f"{name}-bodies"
+        self.queue_prefix = f"{aws.url}/000000000000/{name}-"
+        self.endpoints: list[str] = []
+        self.stream_arn = self._create_table()
+        aws.client("s3").create_bucket(Bucket=self.bucket)
+        description = {"table": name, "bucket": self.bucket, "queue_url_prefix": self.queue_prefix}
+        self.put_parameter("stack", json.dumps({"version": 1, "retention_days": 35} | description))
+
+    def _create_table(self) -> str:
+        def keys(partition: str, sort: str) -> list[dict[str, str]]:
+            return [{"AttributeName": partition, "KeyType": "HASH"}, {"AttributeName": sort, "KeyType": "RANGE"}]
+
+        types = {"pk": "S", "sk": "S", "shard": "S", "stored_at": "N"}
+        dynamodb = self.aws.client("dynamodb")
+        table = dynamodb.create_table(
+            TableName=self.name,
+            BillingMode="PAY_PER_REQUEST",
+            AttributeDefinitions=[{"AttributeName": name, "AttributeType": kind} for name, kind in types.items()],
+            KeySchema=keys("pk", "sk"),
+            GlobalSecondaryIndexes=[
+                {
+                    "IndexName": "by_time",
+                    "KeySchema": keys("shard", "stored_at"),
+                    "Projection": {"ProjectionType": "INCLUDE", "NonKeyAttributes": ["type"]},
+                }
+            ],
+            StreamSpecification={"StreamEnabled": True, "StreamViewType": "NEW_IMAGE"},
+        )
+        dynamodb.update_time_to_live(
+            TableName=self.name, TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires_at"}
+        )
+        return str(table["TableDescription"]["LatestStreamArn"])
+
+    def parameter(self, path: str) -> str:
+        return f"/lambda-webhooks/{self.name}/{path}"
+
+    def put_parameter(self, path: str, value: str, kind: str = "String") -> None:
+        self.aws.client("ssm").put_parameter(Name=self.parameter(path), Value=value, Type=kind, Overwrite=True)
+
+    def put_secrets(self, endpoint: str, text: str) -> None:
+        self.put_parameter(f"secrets/{endpoint}", text, "SecureString")
+
+    def queue_arn(self, queue: str) -> str:
+        return f"arn:aws:sqs:us-east-1:000000000000:{self.name}-{queue}"
+
+    def add_endpoint(
+        self, name: str, function: str, url: str, visibility_secs: int = 360, receives: int = 20, **description: Any
+    ) -> None:
+        redrive = {"deadLetterTargetArn": self.queue_arn(f"{name}-dead"), "maxReceiveCount": receives}
+        visibility = {"VisibilityTimeout": str(visibility_secs)}
+        queues = {"-dead": {}, "-spill": visibility, "": visibility | {"RedrivePolicy": json.dumps(redrive)}}
+        for suffix, attributes in queues.items():
+            self.aws.client("sqs").create_queue(
+                QueueName=f"{self.name}-{name}{suffix}",
+                Attributes={"MessageRetentionPeriod": "1209600", "MaximumMessageSize": "1048576"} | attributes,
+            )
+        usual = {"function": function, "url": url, "public_url": url, "options": {}, "consumer": "worker"}
+        self.put_parameter(f"endpoints/{name}", json.dumps(usual | description))
+        self.endpoints.append(name)
+
+    def function_env(self, name: str) -> dict[str, str]:
+        """The environment of an endpoint's receiver, or of a shared function."""
+        env = {
+            "WEBHOOK_TABLE": self.name,
+            "WEBHOOK_BUCKET": self.bucket,
+            "WEBHOOK_SECRETS_PARAMETER": self.parameter(f"secrets/{name}"),
+        }
+        if name in self.endpoints:
+            return env | {"WEBHOOK_ENDPOINT": name, "WEBHOOK_SPILL_QUEUE_URL": f"{self.queue_prefix}{name}-spill"}
+        return env | {"WEBHOOK_QUEUE_URL_PREFIX": self.queue_prefix, "WEBHOOK_ENDPOINTS": ",".join(self.endpoints)}
+
+    def add_function(self, name: str, invoke_url: str) -> None:
+        """A stand-in that passes its triggers' events on to `invoke_url`."""
+        code = io.BytesIO()
+        with zipfile.ZipFile(code, "w") as archive:
+            archive.writestr("bootstrap", "")
+        self.aws.client("lambda").create_function(
+            FunctionName=f"{self.name}-{name}",
+            Runtime="provided.al2023",
+            Handler="bootstrap",
+            Role="arn:aws:iam::000000000000:role/local",
+            Timeout=60,
+            Code={"ZipFile": code.getvalue()},
+            Environment={"Variables": {"MINISTACK_LAMBDA_PROXY_URL": invoke_url}},
+        )
+
+    def connect_stream(self) -> str:
+        return self._connect(
+            self.stream_arn,
+            "relay",
+            BatchSize=100,
+            StartingPosition="TRIM_HORIZON",
+            MaximumRetryAttempts=3,
+            MaximumRecordAgeInSeconds=3600,
+            FilterCriteria={"Filters": [{"Pattern": json.dumps(EVENT_FILTER)}]},
+        )
+
+    def connect_queue(self, queue: str, function: str) -> str:
+        return self._connect(self.queue_arn(queue), function, BatchSize=10)
+
+    def _connect(self, source_arn: str, function: str, **settings: Any) -> str:
+        mapping = self.aws.client("lambda").create_event_source_mapping(
+            EventSourceArn=source_arn,
+            FunctionName=f"{self.name}-{function}",
+            FunctionResponseTypes=["ReportBatchItemFailures"],
+            **settings,
+        )
+        return str(mapping["UUID"])
