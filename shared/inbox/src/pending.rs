@@ -49,8 +49,13 @@ impl Pending {
 
         let pending = request.events().into_iter().map(|event| {
             let body = event.body.map_or_else(|| request.body.clone(), Vec::from);
-            let marker = (event.identity == Identity::Content).then(|| {
-                let content = (sha256(&body), event.kind.clone(), url);
+            let digest = match event.identity {
+                Identity::Content => Some(sha256(&body)),
+                Identity::Digest(digest) => Some(hex::encode(digest)),
+                Identity::Id(_) | Identity::Unique => None,
+            };
+            let marker = digest.map(|digest| {
+                let content = (digest, event.kind.clone(), url);
                 // Identical items in one batch are different events.
                 let twins = *seen.entry(content.clone()).and_modify(|count| *count += 1).or_insert(0_u32);
                 Marker { digest: sha256(crate::message::encode(&(content, twins)).as_bytes()), window_secs }
@@ -61,7 +66,7 @@ impl Pending {
                 provider: provider.name().to_owned(),
                 id: match event.identity {
                     Identity::Id(id) => bounded(id),
-                    Identity::Content | Identity::Unique => format!("noid_{}", random_id()),
+                    _ => format!("noid_{}", random_id()),
                 },
                 kind: event.kind.map(|kind| cut(&kind, MAX_NAME_BYTES)),
                 received_at,

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use aws_sdk_sqs::types::SendMessageBatchRequestEntry;
+use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 
 use crate::log::Line;
@@ -63,6 +64,11 @@ impl Inbox {
             results
         });
         stream::iter(sends.collect::<Vec<_>>()).buffered(BATCHES_AT_ONCE).concat().await
+    }
+
+    /// Sends messages as they are, and marks nothing. The results are in the order of `texts`.
+    pub async fn resend(&self, queue_url: &str, texts: &[String]) -> Vec<Result<(), Error>> {
+        join_all(batches(texts).into_iter().map(|range| self.send_batch(queue_url, &texts[range]))).await.concat()
     }
 
     async fn send_batch(&self, queue_url: &str, texts: &[String]) -> Vec<Result<(), Error>> {

@@ -10,7 +10,7 @@ use verify::Request;
 
 use crate::bodies::{compress, decompress};
 use crate::message::MAX_INLINE_BYTES;
-use crate::table::{Key, Updated, number};
+use crate::table::{Key, Updated, from_item, number};
 use crate::{Error, Inbox, random_id};
 
 const PREFIX: &str = "rejected#";
@@ -76,8 +76,18 @@ impl Inbox {
         }
     }
 
-    /// The kept requests whose id starts with `id_prefix`, oldest first.
-    pub async fn rejected(&self, endpoint: &str, id_prefix: &str) -> Result<Vec<Rejected>, Error> {
-        self.get_prefixed(&Key::of_endpoint(endpoint, format!("{PREFIX}{id_prefix}"))).await
+    /// Up to `limit` requests kept since `since`, newest first.
+    pub async fn rejected(&self, endpoint: &str, since: Timestamp, limit: usize) -> Result<Vec<Rejected>, Error> {
+        let since = since.max(Timestamp::now() - KEPT_FOR).as_millisecond().to_string();
+        self.get_prefixed(&Key::of_endpoint(endpoint, PREFIX), &since, limit).await
+    }
+
+    pub async fn rejected_by_id(&self, endpoint: &str, id: &str) -> Result<Option<Rejected>, Error> {
+        let key = Key::of_endpoint(endpoint, format!("{PREFIX}{id}"));
+        self.get_many(&[key], true).await?.pop().map(from_item).transpose()
+    }
+
+    pub async fn forget_rejected(&self, rejected: &Rejected) -> Result<(), Error> {
+        self.delete(&rejected.key).await
     }
 }

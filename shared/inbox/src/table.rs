@@ -190,19 +190,37 @@ impl Inbox {
         Ok(items)
     }
 
-    /// The items under `prefix.pk` whose sort key starts with `prefix.sk`, in order.
-    pub async fn get_prefixed<T: DeserializeOwned>(&self, prefix: &Key) -> Result<Vec<T>, Error> {
+    /// Up to `limit` items under `prefix.pk` whose sort key is `prefix.sk` and then `from` or later, last first.
+    pub async fn get_prefixed<T: DeserializeOwned>(
+        &self,
+        prefix: &Key,
+        from: &str,
+        limit: usize,
+    ) -> Result<Vec<T>, Error> {
         let query = self
             .aws
             .dynamodb()
             .query()
             .table_name(&self.table)
             .consistent_read(true)
-            .key_condition_expression("pk = :pk AND begins_with(sk, :sk)")
+            .scan_index_forward(false)
+            .limit(limit.clamp(1, 100) as i32)
+            .key_condition_expression("pk = :pk AND sk BETWEEN :first AND :last")
             .expression_attribute_values(":pk", text(&prefix.pk))
-            .expression_attribute_values(":sk", text(&prefix.sk));
-        let items = query.into_paginator().items().send().try_collect().await;
-        items.map_err(|error| Error::aws("DynamoDB Query", error))?.into_iter().map(from_item).collect()
+            .expression_attribute_values(":first", text(format!("{}{from}", prefix.sk)))
+            .expression_attribute_values(":last", text(format!("{}~", prefix.sk)));
+        let (mut items, mut found) = (query.into_paginator().items().send(), Vec::new());
+        while found.len() < limit
+            && let Some(item) = items.try_next().await.map_err(|error| Error::aws("DynamoDB Query", error))?
+        {
+            found.push(from_item(item)?);
+        }
+        Ok(found)
+    }
+
+    pub(crate) async fn delete(&self, key: &Key) -> Result<(), Error> {
+        let delete = self.aws.dynamodb().delete_item().table_name(&self.table).set_key(Some(key.attributes()));
+        delete.send().await.map(drop).map_err(|error| Error::aws("DynamoDB DeleteItem", error))
     }
 }
 

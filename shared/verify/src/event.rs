@@ -4,6 +4,9 @@ use std::borrow::Cow;
 
 use jiff::Timestamp;
 
+use crate::Unit;
+use crate::algorithm::sha256;
+
 /// How a retry of the event is recognised.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Identity {
@@ -11,6 +14,8 @@ pub enum Identity {
     Id(String),
     /// By the same body, type and signed URL, arriving within the provider's retry period.
     Content,
+    /// Likewise, but by this digest in place of the body's.
+    Digest([u8; 32]),
     /// Never: the sender repeats bodies for different events and gives no id.
     Unique,
 }
@@ -36,6 +41,12 @@ impl<'a> Event<'a> {
         Self { identity: Identity::Content, kind: None, subject: None, occurred_at: None, body: None }
     }
 
+    /// An event with no id whose retry may have other bytes, or whose body alone does not tell it from another.
+    pub fn known_by(parts: &[&[u8]]) -> Self {
+        let digests: Vec<_> = parts.iter().map(|&part| sha256(&[part.into()]).to_vec().into()).collect();
+        Self { identity: Identity::Digest(sha256(&digests)), ..Self::by_content() }
+    }
+
     pub fn never_a_duplicate() -> Self {
         Self { identity: Identity::Unique, ..Self::by_content() }
     }
@@ -44,13 +55,19 @@ impl<'a> Event<'a> {
         Self { kind: present(kind), ..self }
     }
 
+    /// A type in two parts, such as `issues.opened`.
+    pub fn kind_and_action(self, kind: Option<impl Into<String>>, action: Option<impl Into<String>>) -> Self {
+        let parts: Vec<_> = [present(kind), present(action)].into_iter().flatten().collect();
+        self.kind(Some(parts.join(".")))
+    }
+
     pub fn subject(self, subject: Option<impl Into<String>>) -> Self {
         Self { subject: present(subject), ..self }
     }
 
-    /// When it happened, if `text` is a time in `unit`.
-    pub fn occurred(self, text: Option<impl AsRef<str>>, unit: crate::Unit) -> Self {
-        Self { occurred_at: text.and_then(|text| unit.parse(text.as_ref())), ..self }
+    /// When it happened, if `text` is a time in `unit` and no earlier call found one.
+    pub fn occurred(self, text: Option<impl AsRef<str>>, unit: Unit) -> Self {
+        Self { occurred_at: self.occurred_at.or_else(|| unit.parse(text?.as_ref())), ..self }
     }
 
     pub fn body(self, body: impl Into<Cow<'a, [u8]>>) -> Self {

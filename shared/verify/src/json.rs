@@ -44,6 +44,32 @@ impl<'a> Json<'a> {
         items.into_iter().flatten().map(|item| item.get().into()).collect()
     }
 
+    /// The items of a batch that is a bare array. A lone object, such as an exported event, is a batch of one.
+    pub fn batch(&self) -> Vec<Self> {
+        if self.raw.trim_start().starts_with('{') { vec![self.clone()] } else { self.items("") }
+    }
+
+    /// This value's text with each of these arrays emptied: an envelope for [`Json::holding`] to fill.
+    pub fn emptied(&self, arrays: &[&str]) -> String {
+        arrays.iter().fold(self.raw.to_owned(), |text, array| {
+            let json = Json::from(text.as_str());
+            let is_array = json.at(array).is_some_and(|value| value.raw.starts_with('['));
+            json.replace(array, "[]").filter(|_| is_array).unwrap_or(text)
+        })
+    }
+
+    /// This value's text with `item` as the only item of `array`.
+    pub fn holding(&self, array: &str, item: &str) -> String {
+        self.replace(array, &format!("[{item}]")).unwrap_or_else(|| item.to_owned())
+    }
+
+    /// An id made of the texts at `pointers`, or `None` if the first is missing. Different parts give different ids.
+    pub fn composite(&self, pointers: &[&str]) -> Option<String> {
+        self.text(pointers.first()?).filter(|first| !first.is_empty())?;
+        let part = |pointer: &&str| self.text(pointer).unwrap_or_default().replace('%', "%25").replace(':', "%3A");
+        Some(pointers.iter().map(part).collect::<Vec<_>>().join(":").trim_end_matches(':').to_owned())
+    }
+
     /// This value's text with the value at `pointer` replaced by the JSON `with`.
     pub fn replace(&self, pointer: &str, with: &str) -> Option<String> {
         let old = self.at(pointer)?.raw;

@@ -69,9 +69,15 @@ pub trait Provider: Sync {
     /// Adds to a request what the provider would add before signing it.
     fn prepare(&self, _request: &mut Request) {}
 
+    /// How the provider's API keys and tokens start. People store those in place of the signing secret.
+    fn api_key_prefixes(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Says why `secret` cannot be this provider's signing secret, if it looks like something else of theirs.
-    fn mistaken_secret(&self, _secret: &str) -> Option<&'static str> {
-        None
+    fn mistaken_secret(&self, secret: &str) -> Option<&'static str> {
+        (self.api_key_prefixes().iter().any(|prefix| secret.starts_with(prefix)))
+            .then_some("it starts like one of the provider's API keys or ids; use the webhook's signing secret")
     }
 }
 

@@ -48,7 +48,7 @@ impl Request {
         first(form_urlencoded::parse(self.raw_query()?.as_bytes()), name)
     }
 
-    /// The decoded fields of a form body. Any other content type has none.
+    /// The decoded fields of a form body. Any other body has none.
     pub fn form_fields(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
         form_urlencoded::parse(if self.is_form() { &self.body } else { &[] })
     }
@@ -57,9 +57,10 @@ impl Request {
         first(self.form_fields(), name)
     }
 
+    /// Whether the body could be a form. The signed bytes decide, since no provider signs the content type, and text
+    /// inside a JSON string must never be read as a field.
     pub fn is_form(&self) -> bool {
-        let media_type = self.header("content-type").and_then(|value| value.split(';').next());
-        media_type.is_some_and(|name| name.trim().eq_ignore_ascii_case("application/x-www-form-urlencoded"))
+        self.body.trim_ascii_start().first().is_some_and(|first| first.is_ascii() && !b"{[<\"".contains(first))
     }
 
     /// Reads a sample or a capture: a request line, headers, an empty line, then the body byte for byte.

@@ -1,0 +1,122 @@
+//! Meta signs the body with the app secret, and batches updates three levels deep. Each update becomes an event whose
+//! body has the request's shape and holds that update alone.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use verify::Part::Body;
+use verify::{Encoding, Event, Field, Json, Method, Provider, Reply, Request, Scheme, Secrets, Unit, Verified};
+
+pub const PROVIDER: &dyn Provider = &Meta;
+
+const SCHEME: Scheme = Scheme::hmac(Field::item("x-hub-signature-256", "sha256="), Encoding::Hex, &[Body]);
+
+const ENTRY_LISTS: [&str; 3] = ["/changes", "/messaging", "/standby"];
+const MESSAGES: &str = "/value/messages";
+const STATUSES: &str = "/value/statuses";
+const CONTACTS: &str = "/value/contacts";
+
+struct Meta;
+
+impl Provider for Meta {
+    fn name(&self) -> &'static str {
+        "meta"
+    }
+
+    fn schemes(&self) -> &'static [Scheme] {
+        &[SCHEME]
+    }
+
+    fn identify<'a>(&self, request: &Verified<'a>) -> Vec<Event<'a>> {
+        let (object, envelope) = (request.json("/object"), request.document().emptied(&["/entry"]));
+        let updates = request.document().items("/entry").into_iter().flat_map(|entry| split_entry(&entry));
+        let mut events: Vec<_> = updates
+            .map(|(event, entry)| {
+                let body = Json::from(envelope.as_str()).holding("/entry", &entry);
+                let field = event.kind.clone();
+                event.kind_and_action(object.clone(), field).body(body.into_bytes())
+            })
+            .collect();
+        if let [only] = events.as_mut_slice() {
+            only.body = None;
+        }
+        events
+    }
+
+    fn probe(&self, request: &Request, secrets: &Secrets) -> Option<Reply> {
+        (request.method == Method::GET).then(|| {
+            let allowed = request.query("hub.mode").as_deref() == Some("subscribe")
+                && request.query("hub.verify_token").is_some_and(|token| secrets.has_token(&token));
+            request.query("hub.challenge").filter(|_| allowed).map_or_else(|| Reply::text("").status(403), Reply::text)
+        })
+    }
+
+    fn methods(&self) -> &'static [Method] {
+        &[Method::POST, Method::GET]
+    }
+
+    fn retries_for(&self) -> Duration {
+        Duration::from_hours(7 * 24)
+    }
+
+    fn api_key_prefixes(&self) -> &'static [&'static str] {
+        &["EAA"]
+    }
+}
+
+/// An event, and the JSON that holds it alone.
+type Update = (Event<'static>, String);
+
+fn split_entry(entry: &Json) -> Vec<Update> {
+    let text = |pointer| entry.text(pointer).unwrap_or_default();
+    let (id, time, envelope) = (text("/id"), text("/time"), entry.emptied(&ENTRY_LISTS));
+    let mut updates = Vec::new();
+    for list in ENTRY_LISTS {
+        for item in entry.items(list) {
+            let known_by = |time: &str| Event::known_by(&[id.as_bytes(), time.as_bytes(), item.raw().as_bytes()]);
+            let mut parts = split_change(&item);
+            if parts.is_empty() {
+                // Messenger's items have a time of their own. The entry's is then that of the batch, and may change.
+                let event = match item.text("/timestamp") {
+                    Some(own) => known_by("").occurred(Some(own), Unit::Milliseconds),
+                    None => known_by(&time).occurred(Some(&time).filter(|time| time.len() <= 10), Unit::Seconds),
+                };
+                parts.push((event.kind(item.text("/field").or(Some(list[1..].to_owned()))), item.raw().to_owned()));
+            }
+            updates.extend(
+                parts.into_iter().map(|(event, item)| (event, Json::from(envelope.as_str()).holding(list, &item))),
+            );
+        }
+    }
+    if updates.is_empty() {
+        updates.push((Event::known_by(&[entry.raw().as_bytes()]), entry.raw().to_owned()));
+    }
+    updates
+}
+
+/// WhatsApp's messages and statuses.
+fn split_change(change: &Json) -> Vec<Update> {
+    let contacts = change.items(CONTACTS);
+    let by_number: HashMap<_, _> =
+        contacts.iter().filter_map(|contact| Some((contact.text("/wa_id")?, contact.raw()))).collect();
+    let (with_all_contacts, with_none) =
+        (change.emptied(&[MESSAGES, STATUSES]), change.emptied(&[MESSAGES, STATUSES, CONTACTS]));
+    // Each status of a message repeats the message's id.
+    let lists = [
+        (MESSAGES, "messages", ["/id"].as_slice(), "/from"),
+        (STATUSES, "statuses", &["/id", "/status", "/recipient_id", "/recipient_participant_id"], "/recipient_id"),
+    ];
+    let mut updates = Vec::new();
+    for (list, kind, id, number) in lists {
+        for item in change.items(list) {
+            let envelope = match item.text(number).and_then(|number| by_number.get(&number)) {
+                Some(contact) => Json::from(with_none.as_str()).holding(CONTACTS, contact),
+                None => with_all_contacts.clone(),
+            };
+            let event = Event::new(item.composite(id)).kind(Some(kind)).subject(item.text("/id"));
+            let event = event.occurred(item.text("/timestamp"), Unit::Seconds);
+            updates.push((event, Json::from(envelope.as_str()).holding(list, item.raw())));
+        }
+    }
+    updates
+}

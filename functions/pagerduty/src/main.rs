@@ -1,0 +1,5 @@
+mod provider;
+
+fn main() -> std::process::ExitCode {
+    receiver::run(provider::PROVIDER)
+}
