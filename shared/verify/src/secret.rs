@@ -20,6 +20,10 @@ impl Secret {
         (!text.is_empty()).then(|| Self(text.to_owned()))
     }
 
+    pub fn each_line(text: &str) -> impl Iterator<Item = Self> {
+        text.split(['\n', '\r']).filter_map(Self::new)
+    }
+
     /// The first eight hex digits of the secret's SHA-256: its name in logs and lists.
     pub fn fingerprint(&self) -> String {
         hex::encode(&Sha256::digest(&self.0)[..4])
@@ -49,7 +53,7 @@ impl Secrets {
 
     /// Reads one secret a line.
     pub fn parse(text: &str) -> Self {
-        text.split(['\n', '\r']).filter_map(Secret::new).collect()
+        Secret::each_line(text).collect()
     }
 
     pub fn keys(&self) -> &[Secret] {

@@ -1,0 +1,183 @@
+//! What people hand in: secrets, samples, captured requests and times.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::{Context, Result, bail, ensure};
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use serde::{Deserialize, Serialize};
+use verify::http::{HeaderName, HeaderValue};
+use verify::{Encoding, Request, Secrets};
+
+use crate::stack::Endpoint;
+
+/// Lets a command work with no stack.
+#[derive(clap::Args)]
+pub struct OwnSecret {
+    /// Read secrets from this file, one a line, in place of the stack's; - is standard input
+    #[arg(long, value_name = "FILE")]
+    secret_file: Option<PathBuf>,
+}
+
+impl OwnSecret {
+    pub fn read(&self) -> Result<Option<Secrets>> {
+        let Some(path) = &self.secret_file else { return Ok(None) };
+        let secrets = Secrets::parse(&secret_text(path)?);
+        ensure!(!secrets.keys().is_empty(), "{} is blank; it should hold the signing secret", path.display());
+        Ok(Some(secrets))
+    }
+}
+
+/// For a command that was given a provider's name and its own secret.
+#[derive(clap::Args)]
+pub struct OwnOptions {
+    /// A provider option, where no stack gives them
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair::<'='>)]
+    option: Vec<(String, String)>,
+}
+
+impl OwnOptions {
+    pub fn endpoint(&self, provider: &str) -> Endpoint {
+        let options = self.option.iter().cloned().collect();
+        Endpoint { name: provider.to_owned(), function: provider.to_owned(), options, ..Endpoint::default() }
+    }
+}
+
+pub fn pair<const BETWEEN: char>(text: &str) -> Result<(String, String)> {
+    let (name, value) = text.split_once(BETWEEN).with_context(|| format!("expected NAME{BETWEEN}VALUE"))?;
+    Ok((name.trim().to_lowercase(), value.trim().to_owned()))
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = if path == "-" { io::stdin().read_to_end(&mut bytes).map(|_| bytes) } else { fs::read(path) };
+    read.with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn secret_text(path: &Path) -> Result<String> {
+    let text = String::from_utf8(read(path)?).ok().filter(|text| !text.contains('\0'));
+    text.context("the secret is not UTF-8 text; save it as UTF-8, not UTF-16")
+}
+
+/// One of the provider's samples by name, its first by default; else a `.http` file; else any file, as the body.
+pub fn sample(entry: &catalog::Entry, name: Option<&Path>) -> Result<Request> {
+    let wanted = |sample: &&catalog::Sample| name.map_or(!sample.is_handshake(), |name| name == sample.name);
+    if let Some(sample) = entry.samples.iter().find(wanted) {
+        return Request::parse(sample.file).with_context(|| format!("in events/{}/{}.http", entry.name, sample.name));
+    }
+    let Some(path) = name.filter(|&path| path == "-" || path.exists()) else {
+        let names: Vec<_> = entry.samples.iter().map(|sample| sample.name).collect();
+        bail!("no such file or sample; {} has these samples: {}", entry.name, names.join(", "));
+    };
+    let bytes = read(path)?;
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("http")) {
+        return Request::parse(&bytes).with_context(|| format!("in {}", path.display()));
+    }
+    let mut request = Request::post(bytes);
+    let content_type = match str::from_utf8(&request.body) {
+        Err(_) => "application/octet-stream",
+        Ok(text) if request.is_form() && text.contains('=') => "application/x-www-form-urlencoded",
+        Ok(_) => "application/json",
+    };
+    request.headers.insert("content-type", HeaderValue::from_static(content_type));
+    Ok(request)
+}
+
+/// A request saved as HTTP text, or as the event that Lambda got.
+pub fn captured(path: &Path) -> Result<Request> {
+    let bytes = read(path)?;
+    let unmarked = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let request = if unmarked.trim_ascii_start().starts_with(b"{") {
+        let event = serde_json::from_slice::<LambdaEvent>(unmarked);
+        event
+            .context("it is JSON but not a Function URL event; a capture needs the headers as well as the body")?
+            .request()
+    } else {
+        Request::parse(&bytes).map_err(Into::into)
+    };
+    request.with_context(|| format!("in {}", path.display()))
+}
+
+/// The part of a Function URL's event (payload 2.0) that a receiver reads.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LambdaEvent {
+    version: String,
+    raw_path: String,
+    raw_query_string: String,
+    headers: BTreeMap<String, String>,
+    request_context: serde_json::Value,
+    #[serde(default)]
+    body: String,
+    is_base64_encoded: bool,
+}
+
+impl LambdaEvent {
+    pub fn new(request: &Request) -> Result<Self> {
+        let url: verify::http::Uri = request.url.parse().context("the URL is not valid")?;
+        let host = url.authority().map_or("localhost", |authority| authority.as_str());
+        let joined = |name: &HeaderName| {
+            let values = request.headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+            (name.to_string(), values.collect::<Vec<_>>().join(","))
+        };
+        let mut headers: BTreeMap<_, _> = request.headers.keys().map(joined).collect();
+        headers.insert("host".into(), host.into());
+        headers.insert("x-forwarded-proto".into(), url.scheme_str().unwrap_or("https").into());
+        let text = str::from_utf8(&request.body).ok().filter(|_| !request.is_form());
+        Ok(Self {
+            version: "2.0".into(),
+            raw_path: url.path().into(),
+            raw_query_string: url.query().unwrap_or_default().into(),
+            headers,
+            request_context: serde_json::json!({
+                "domainName": host,
+                "stage": "$default",
+                "timeEpoch": Timestamp::now().as_millisecond(),
+                "http": {"method": request.method.as_str(), "path": url.path(), "sourceIp": "127.0.0.1"},
+            }),
+            body: text.map_or_else(|| Encoding::Base64.encode(&request.body), String::from),
+            is_base64_encoded: text.is_none(),
+        })
+    }
+
+    fn request(self) -> Result<Request> {
+        let decoded = if self.is_base64_encoded { Encoding::Base64.decode(&self.body) } else { Some(self.body.into()) };
+        let mut request = Request::post(decoded.context("its body is not base64")?);
+        request.method = self.request_context["http"]["method"].as_str().unwrap_or("POST").parse()?;
+        set_headers(&mut request, &self.headers.into_iter().collect::<Vec<_>>())?;
+        let (scheme, host) = (request.header("x-forwarded-proto"), request.header("host"));
+        let url = format!(
+            "{}://{}{}?{}",
+            scheme.unwrap_or("https"),
+            host.unwrap_or("localhost"),
+            self.raw_path,
+            self.raw_query_string
+        );
+        request.url = url.trim_end_matches('?').to_owned();
+        Ok(request)
+    }
+}
+
+pub fn set_headers(request: &mut Request, headers: &[(String, String)]) -> Result<()> {
+    for (name, value) in headers {
+        let valid = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+        let (name, value) =
+            valid.with_context(|| format!("the header {name} has a character that HTTP does not allow"))?;
+        request.headers.insert(name, value);
+    }
+    Ok(())
+}
+
+pub fn duration(text: &str) -> Result<SignedDuration> {
+    let span: Span = text.parse().ok().context("expected a duration such as 90s, 2h or 3d")?;
+    Ok(span.to_duration(SpanRelativeTo::days_are_24_hours())?)
+}
+
+/// A time, a UTC date, or a duration before now.
+pub fn time(text: &str) -> Result<Timestamp> {
+    let ago = || Timestamp::now().checked_sub(duration(text).ok()?.abs()).ok();
+    let time = text.parse().ok().or_else(|| format!("{text}T00:00Z").parse().ok()).or_else(ago);
+    time.context("expected a duration before now (2h, 3d), a date, or a time with its offset (2027-01-02T15:04:05Z)")
+}

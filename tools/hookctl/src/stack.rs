@@ -1,0 +1,204 @@
+//! Finds a stack by its name, from the parameters that Terraform or `make dev` wrote.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use aws_config::timeout::TimeoutConfig;
+use aws_sdk_ssm::config::{Credentials, Region, SharedCredentialsProvider};
+use aws_types::SdkConfig;
+use inbox::http::Http;
+use inbox::{Aws, Error, Inbox, Queues, env};
+use serde::Deserialize;
+use verify::{Options, Provider, Request, Secrets};
+
+/// The name under which the forwarder's signing secrets are kept, as if it were an endpoint.
+pub const FORWARDER: &str = "forwarder";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Stack")]
+pub struct Target {
+    /// The deployed stack's name
+    #[arg(long, global = true, env = "WEBHOOK_STACK", default_value = "webhooks")]
+    stack: String,
+    /// Use the stack of `make dev`, whatever AWS settings the shell has
+    #[arg(long, global = true)]
+    local: bool,
+    /// The AWS profile [default: AWS_PROFILE]
+    #[arg(long, global = true)]
+    profile: Option<String>,
+    /// The AWS region [default: AWS_REGION, or the profile's]
+    #[arg(long, global = true)]
+    region: Option<String>,
+}
+
+pub struct Stack {
+    pub name: String,
+    pub is_local: bool,
+    pub inbox: Inbox,
+    pub queues: Queues,
+}
+
+#[derive(Deserialize)]
+struct Description {
+    table: String,
+    bucket: String,
+    queue_url_prefix: String,
+    retention_days: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Endpoint {
+    #[serde(skip)]
+    pub name: String,
+    pub function: String,
+    pub url: String,
+    pub public_url: Option<String>,
+    pub tolerance_secs: Option<u64>,
+    pub options: Options,
+    pub consumer: String,
+}
+
+impl Endpoint {
+    pub fn provider(&self) -> Result<&'static dyn Provider> {
+        Ok(self.entry()?.provider)
+    }
+
+    pub fn entry(&self) -> Result<&'static catalog::Entry> {
+        catalog::find(&self.function).with_context(|| {
+            let known: Vec<_> = catalog::ALL.iter().map(|entry| entry.name).collect();
+            let (name, known) = (&self.function, known.join(", "));
+            format!("no provider is called {name}; if it is new, build hookctl again. These exist: {known}")
+        })
+    }
+
+    pub fn tolerance(&self) -> Result<Duration> {
+        Ok(self.tolerance_secs.map_or(self.provider()?.tolerance(), Duration::from_secs))
+    }
+
+    /// Gives `request` the URL and options that this endpoint's receiver would.
+    pub fn adopt(&self, request: &mut Request) {
+        if let Some(url) = &self.public_url {
+            request.set_base_url(url);
+        }
+        request.options.clone_from(&self.options);
+    }
+}
+
+impl Target {
+    pub async fn open(&self) -> Result<Stack> {
+        let http = Http::new()?;
+        let (name, config) =
+            if self.local { ("local", local_config()?) } else { (&*self.stack, self.config(&http).await?) };
+        let region = config.region().map(ToString::to_string).unwrap_or_default();
+        let aws = Arc::new(Aws::new(config, http));
+        let hint = match self.local {
+            true => "cannot read the local stack; is `make dev` running?".to_owned(),
+            false => format!(
+                "cannot read the stack {name} in {region}; check --stack, --region and --profile, or use --local"
+            ),
+        };
+        let text =
+            aws.parameter(&format!("/lambda-webhooks/{name}/stack")).await.context(hint.clone())?.context(hint)?;
+        let found: Description =
+            serde_json::from_str(&text).context("the stack's description is damaged; apply Terraform again")?;
+        let retention = Duration::from_hours(24 * found.retention_days);
+        Ok(Stack {
+            name: name.to_owned(),
+            is_local: self.local,
+            inbox: Inbox { aws, table: found.table, bucket: found.bucket, retention },
+            queues: Queues(found.queue_url_prefix),
+        })
+    }
+
+    async fn config(&self, http: &Http) -> Result<SdkConfig> {
+        let mut loader = aws_config::defaults(Aws::BEHAVIOR()).http_client(http.clone()).timeout_config(timeouts());
+        if let Some(profile) = &self.profile {
+            loader = loader.profile_name(profile);
+        }
+        if let Some(region) = &self.region {
+            loader = loader.region(Region::new(region.clone()));
+        }
+        let config = loader.load().await;
+        if config.region().is_none() {
+            bail!("no AWS region is set; pass --region or set AWS_REGION, or use --local");
+        }
+        Ok(config)
+    }
+}
+
+/// Built by hand, so that nothing in the shell or in ~/.aws can point it at a real account.
+fn local_config() -> Result<SdkConfig> {
+    let port: u16 = env::optional("WEBHOOK_LOCAL_AWS_PORT")?.unwrap_or(4566);
+    let credentials = Credentials::new("test", "test", None, None, "local");
+    Ok(SdkConfig::builder()
+        .behavior_version(Aws::BEHAVIOR())
+        .region(Region::new("us-east-1"))
+        .endpoint_url(format!("http://127.0.0.1:{port}"))
+        .credentials_provider(SharedCredentialsProvider::new(credentials))
+        .timeout_config(timeouts())
+        .build())
+}
+
+fn timeouts() -> TimeoutConfig {
+    TimeoutConfig::builder().operation_attempt_timeout(Duration::from_secs(15)).build()
+}
+
+impl Stack {
+    pub fn parameter(&self, kind: &str, name: &str) -> String {
+        format!("/lambda-webhooks/{}/{kind}/{name}", self.name)
+    }
+
+    /// Every endpoint, or only the named one.
+    pub async fn endpoints(&self, only: Option<&str>) -> Result<Vec<Endpoint>> {
+        match only {
+            Some(name) => Ok(vec![self.endpoint(name).await?]),
+            None => self.all_endpoints().await,
+        }
+    }
+
+    pub async fn endpoint(&self, name: &str) -> Result<Endpoint> {
+        if let Some(text) = self.inbox.aws.parameter(&self.parameter("endpoints", name)).await? {
+            return describe(name, &text);
+        }
+        let names: Vec<_> = self.all_endpoints().await?.into_iter().map(|endpoint| endpoint.name).collect();
+        Err(anyhow!("the stack {} has no endpoint {name}; it has: {}", self.name, names.join(", ")))
+    }
+
+    async fn all_endpoints(&self) -> Result<Vec<Endpoint>> {
+        let path = self.parameter("endpoints", "");
+        let list = self.inbox.aws.ssm().get_parameters_by_path().path(path.trim_end_matches('/'));
+        let pages = list.into_paginator().send().try_collect().await;
+        let pages = pages.map_err(|error| Error::aws("SSM GetParametersByPath", error))?;
+        let mut found: Vec<_> =
+            pages.iter().flat_map(|page| page.parameters()).filter_map(|p| p.name().zip(p.value())).collect();
+        found.sort();
+        found.into_iter().map(|(name, text)| describe(name.trim_start_matches(&path), text)).collect()
+    }
+
+    /// The text of an endpoint's `secrets` parameter or, locally, of its `senders` one. Empty if there is none.
+    pub async fn secret_text(&self, kind: &str, name: &str) -> Result<String> {
+        Ok(self.inbox.aws.parameter(&self.parameter(kind, name)).await?.unwrap_or_default())
+    }
+
+    pub async fn secrets(&self, name: &str) -> Result<Secrets> {
+        Ok(Secrets::parse(&self.secret_text("secrets", name).await?))
+    }
+
+    /// What to sign with. For a provider with a key pair, only the local stack has the private key.
+    pub async fn signing_secrets(&self, name: &str) -> Result<Secrets> {
+        let private = if self.is_local { self.secret_text("senders", name).await? } else { String::new() };
+        let secrets = if private.is_empty() { self.secrets(name).await? } else { Secrets::parse(&private) };
+        if secrets.keys().is_empty() {
+            bail!("{name} has no secret; run `hookctl secrets add {name}`");
+        }
+        Ok(secrets)
+    }
+}
+
+fn describe(name: &str, text: &str) -> Result<Endpoint> {
+    let found = serde_json::from_str(text)
+        .with_context(|| format!("{name}'s description is damaged; apply Terraform again"))?;
+    Ok(Endpoint { name: name.to_owned(), ..found })
+}
