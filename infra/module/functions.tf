@@ -1,0 +1,82 @@
+locals {
+  shared_timeout_secs = 60
+
+  common_environment = {
+    WEBHOOK_STACK          = var.name
+    WEBHOOK_TABLE          = var.name
+    WEBHOOK_BUCKET         = local.bucket
+    WEBHOOK_RETENTION_DAYS = tostring(var.retention_days)
+  }
+
+  receivers = { for name, e in local.endpoints : name => {
+    memory_mb         = e.memory_mb
+    timeout_secs      = 10
+    concurrency_limit = e.concurrency_limit
+    environment = merge(
+      {
+        WEBHOOK_ENDPOINT          = name
+        WEBHOOK_SECRETS_PARAMETER = "${local.parameter_prefix}/secrets/${name}"
+        WEBHOOK_SPILL_QUEUE_URL   = "${local.queue_url_prefix}${name}-spill"
+      },
+      e.tolerance_secs == null ? {} : { WEBHOOK_TOLERANCE_SECS = tostring(e.tolerance_secs) },
+      e.public_url == null ? {} : { WEBHOOK_PUBLIC_URL = e.public_url },
+      { for option, value in e.options : "WEBHOOK_OPTION_${upper(option)}" => value },
+    )
+  } }
+
+  shared_environments = {
+    sweeper = { WEBHOOK_ENDPOINTS = join(",", keys(local.endpoints)) }
+    forwarder = {
+      WEBHOOK_FORWARD_URLS      = jsonencode({ for name, e in local.endpoints : name => e.forward_url if e.forward_url != null })
+      WEBHOOK_SECRETS_PARAMETER = "${local.parameter_prefix}/secrets/forwarder"
+    }
+  }
+
+  shared_functions = { for name in concat(["relay", "sweeper"], keys(local.consumers)) : name => {
+    memory_mb    = try(var.consumers[name].memory_mb, 512)
+    timeout_secs = local.shared_timeout_secs
+    # Capped on the trigger instead: a throttled invocation would use up one of a message's attempts.
+    concurrency_limit = null
+    environment = merge(
+      try(var.consumers[name].environment, {}),
+      try(local.shared_environments[name], {}),
+      { WEBHOOK_QUEUE_URL_PREFIX = local.queue_url_prefix },
+    )
+  } }
+
+  functions = merge(local.receivers, local.shared_functions)
+}
+
+resource "aws_cloudwatch_log_group" "function" {
+  for_each = local.functions
+
+  name              = "/aws/lambda/${var.name}-${each.key}"
+  retention_in_days = var.log_retention_days
+  tags              = local.tags
+}
+
+resource "aws_lambda_function" "function" {
+  for_each = local.functions
+
+  function_name                  = "${var.name}-${each.key}"
+  role                           = aws_iam_role.function[each.key].arn
+  runtime                        = "provided.al2023"
+  handler                        = "bootstrap"
+  architectures                  = [var.architecture]
+  memory_size                    = each.value.memory_mb
+  timeout                        = each.value.timeout_secs
+  reserved_concurrent_executions = each.value.concurrency_limit
+  filename                       = "${path.module}/placeholder/bootstrap.zip"
+  tags                           = local.tags
+
+  environment {
+    variables = merge(each.value.environment, local.common_environment)
+  }
+
+  # `make deploy` owns the code. Without this, moving the module would put the placeholder back.
+  lifecycle {
+    ignore_changes = [filename]
+  }
+
+  depends_on = [aws_iam_role_policy.function, aws_cloudwatch_log_group.function]
+}

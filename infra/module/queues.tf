@@ -1,0 +1,42 @@
+locals {
+  queue_retention_secs = 14 * 24 * 3600
+  queue_message_bytes  = 1048576
+  # Six times the timeout of the functions that read them, as AWS advises.
+  queue_visibility_secs = 6 * local.shared_timeout_secs
+}
+
+resource "aws_sqs_queue" "events" {
+  for_each = local.endpoints
+
+  name                       = "${var.name}-${each.key}"
+  message_retention_seconds  = local.queue_retention_secs
+  max_message_size           = local.queue_message_bytes
+  visibility_timeout_seconds = local.queue_visibility_secs
+  sqs_managed_sse_enabled    = true
+  tags                       = local.tags
+
+  # The consumers' backoff spreads this many receives over more than a day.
+  redrive_policy = jsonencode({ deadLetterTargetArn = aws_sqs_queue.dead[each.key].arn, maxReceiveCount = 20 })
+}
+
+resource "aws_sqs_queue" "dead" {
+  for_each = local.endpoints
+
+  name                      = "${var.name}-${each.key}-dead"
+  message_retention_seconds = local.queue_retention_secs
+  max_message_size          = local.queue_message_bytes
+  sqs_managed_sse_enabled   = true
+  tags                      = local.tags
+}
+
+# No dead-letter queue: a message here is its event's only copy, and is retried until it is stored.
+resource "aws_sqs_queue" "spill" {
+  for_each = local.endpoints
+
+  name                       = "${var.name}-${each.key}-spill"
+  message_retention_seconds  = local.queue_retention_secs
+  max_message_size           = local.queue_message_bytes
+  visibility_timeout_seconds = local.queue_visibility_secs
+  sqs_managed_sse_enabled    = true
+  tags                       = local.tags
+}

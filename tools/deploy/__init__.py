@@ -1,0 +1,1 @@
+"""Builds the functions that a stack uses, and ships them with `cargo lambda deploy`."""

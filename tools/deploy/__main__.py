@@ -1,0 +1,48 @@
+"""`make build` and `make deploy`. They use the shell's own AWS credentials."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+import boto3
+from botocore.exceptions import BotoCoreError, ClientError
+
+from deploy.binaries import ARCHITECTURES, build
+from deploy.ship import ship
+from deploy.targets import find_targets
+from stack.processes import StackError
+
+
+def run(options: argparse.Namespace) -> None:
+    # Terraform and hookctl read AWS_REGION first; boto3 alone would not.
+    session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+    if not session.region_name:
+        raise StackError("no AWS region is set; export AWS_REGION, with the region that you applied the Terraform in")
+    lambdas = session.client("lambda")
+    targets = find_targets(session.client("ssm"), lambdas, options.stack, options.function)
+    if options.prebuilt:
+        directory = Path(options.prebuilt)
+    else:
+        directory = build((target.binary for target in targets), options.architecture or targets[0].architecture)
+    if options.command == "deploy":
+        ship(lambdas, targets, directory)
+    else:
+        print(f"Built into {directory}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make", description=__doc__)
+    parser.add_argument("command", choices=["build", "deploy"])
+    parser.add_argument("--stack", required=True)
+    parser.add_argument("--function", default="", help="only this directory of functions/")
+    parser.add_argument("--architecture", default="", choices=["", *ARCHITECTURES], help="default: the stack's")
+    parser.add_argument("--from", dest="prebuilt", default="", help="ship these binaries, and build nothing")
+    try:
+        run(parser.parse_args())
+    except (StackError, BotoCoreError, ClientError) as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()
