@@ -3,9 +3,10 @@
 import argparse
 import signal
 import sys
+from pathlib import Path
 
 from stack import demo, dev, invoke
-from stack.processes import StackError
+from stack.processes import ROOT, StackError
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -22,6 +23,7 @@ def main() -> None:
     parser.add_argument("command", choices=["dev", "demo", "invoke"])
     parser.add_argument("--port", type=int, default=9000)
     parser.add_argument("--aws-port", type=int, default=4566)
+    parser.add_argument("--directory", type=Path, default=ROOT / ".tools" / "dev")
     parser.add_argument("--forward")
     parser.add_argument("--provider", default="bird")
     parser.add_argument("--sample")
@@ -30,7 +32,7 @@ def main() -> None:
         signal.signal(name, interrupt)
     try:
         if options.command == "dev":
-            dev.run(options.port, options.aws_port, options.forward)
+            dev.run(options.directory, options.port, options.aws_port, options.forward)
         elif options.command == "demo":
             demo.run()
         else:

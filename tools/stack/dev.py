@@ -5,11 +5,12 @@ import json
 import os
 import threading
 import time
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from stack import project
 from stack.local import LocalStack
-from stack.processes import LOOPBACK, ROOT, StackError
+from stack.processes import LOOPBACK, StackError
 
 SWEEP_EVERY_SECS = 60
 SHOWN_FIELDS = ("event_id", "type", "events", "action", "cause", "kept_as", "retry_in_secs", "tally")
@@ -37,12 +38,11 @@ def sweep_on_schedule(stack: LocalStack) -> None:
             stack.invoke("sweeper", {})
 
 
-def run(port: int, aws_port: int, forward_url: str | None) -> None:
+def run(directory: Path, port: int, aws_port: int, forward_url: str | None) -> None:
     if forward_url and not (
         urlsplit(forward_url).scheme in ("http", "https") and urlsplit(forward_url).hostname in (LOOPBACK, "localhost")
     ):
         raise StackError("FORWARD must be a URL on this machine, such as http://localhost:3000/webhooks")
-    directory = ROOT / ".tools" / "dev"
     with LocalStack(directory, show, port, aws_port, forward_url, reload=True) as stack:
         providers = stack.resources.endpoints
         hookctl = os.path.relpath(project.binary("hookctl"))
