@@ -1,0 +1,198 @@
+"""Promises 2 and 3 under faults. FAULT_EVENTS and FAULT_SEED change the run; `pytest -s` shows its counts.
+
+The seed fixes the events, their order and the stream of faults. Which call meets which fault also depends on timing.
+"""
+
+import collections
+import contextlib
+import hashlib
+import json
+import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from chaos import FAULTS, Chaos, Witness
+from sender import ENDPOINTS, Sender
+from standardwebhooks import Webhook
+
+from stack.processes import wait_until
+from stack.runtime import Function, FunctionError
+from stack.server import Answer, Server
+from support.rig import Receiver
+from support.signers import SECRET
+
+SEED = int(os.environ.get("FAULT_SEED", 1))
+EVENTS = int(os.environ.get("FAULT_EVENTS", 300))
+SENDERS = 4
+TIMEOUT_SECS = 3
+
+
+class Run:
+    def __init__(self, rig, events, rate, strip_conditions=False, sweep=True):
+        self.rig, self.strip_conditions, self.sweep = rig, strip_conditions, sweep
+        self.witness, self.sender = Witness(SEED, rate), Sender(SEED, events)
+        self.finished = threading.Event()
+        self.consumers, self.forwarded, self.queued = [], [], {}
+        self.stream_idle_since = self.swept_since = 0
+        for endpoint in ENDPOINTS:
+            rig.endpoint(endpoint, visibility_secs=TIMEOUT_SECS + 1, receives=1000)
+        rig.resources.put_secrets("forwarder", SECRET)
+        self.app = rig.enter_context(Server(self.application))
+
+    def application(self, call):
+        Webhook(SECRET).verify(call.body, call.headers)
+        self.forwarded.append((f"bird#{call.headers['x-webhook-event-id']}", call.body))
+        return Answer()
+
+    def function(self, binary, kind=Function, timeout=TIMEOUT_SECS, **env):
+        proxy = Chaos(self.rig.aws, "receiver" if kind is Receiver else binary, self.witness, self.strip_conditions)
+        proxy.function = self.rig.function(binary, kind=kind, timeout=timeout, proxy=proxy, **env)
+        return proxy.function
+
+    def repeat(self, step):
+        while not self.finished.is_set():
+            with contextlib.suppress(FunctionError):
+                if not step():
+                    time.sleep(0.1)
+
+    def stream_trigger(self):
+        """Gives up on a failed batch at once, which leaves the most to the sweeper."""
+        relay = self.function("relay")
+
+        def step():
+            polled = time.monotonic()
+            records = [
+                record for record in self.rig.stream_records() if record["dynamodb"]["Keys"]["sk"]["S"] == "event"
+            ]
+            for start in range(0, len(records), 100):
+                with contextlib.suppress(FunctionError):
+                    relay.invoke({"Records": records[start : start + 100]})
+            self.stream_idle_since = polled
+
+        return step
+
+    def queue_trigger(self, queue, function):
+        def step():
+            records = self.rig.receive(queue)
+            for message in (json.loads(record["body"]) for record in records if queue in ENDPOINTS):
+                self.queued.setdefault(f"{queue}#{message['id']}", set()).add(self.rig.body_of(message))
+            return records and self.rig.trigger(function, queue, records) is not None
+
+        return step
+
+    def schedule(self):
+        sweeper = self.function("sweeper", timeout=60, WEBHOOK_SWEEP_AFTER_SECS="2", WEBHOOK_SWEEP_AGAIN_SECS="4")
+
+        def step():
+            started = time.monotonic()
+            if not sweeper.invoke({})["lag_secs"]:
+                self.swept_since = started - 4
+            self.finished.wait(max(0.5, 2 * (time.monotonic() - started)))
+
+        return step
+
+    def steps(self):
+        yield self.stream_trigger()
+        for endpoint in ENDPOINTS:
+            yield self.queue_trigger(f"{endpoint}-spill", self.function("relay"))
+            for _ in range(2):
+                env = {"WEBHOOK_RETRY_BASE_SECS": "0", "WEBHOOK_FORWARD_URLS": json.dumps({"bird": self.app.url})}
+                self.consumers.append(self.function("forwarder" if endpoint == "bird" else "worker", **env))
+                yield self.queue_trigger(endpoint, self.consumers[-1])
+        if self.sweep:
+            yield self.schedule()
+
+    def send(self, attempts):
+        receivers = {endpoint: self.function(endpoint, Receiver, timeout=10) for endpoint in ENDPOINTS}
+        for attempt in attempts:
+            self.sender.deliver(attempt, receivers)
+
+    def settle(self):
+        """Waits, with the faults still on, until nothing is left that could move an event."""
+
+        def empty(suffix):
+            return lambda: not any(self.rig.depth(endpoint + suffix) for endpoint in ENDPOINTS) or time.sleep(0.2)
+
+        wait_until(empty("-spill"), "the spill queues to empty", 900)
+        last_put = time.monotonic() + 1.5  # A delayed call may still land.
+        wait_until(lambda: self.stream_idle_since > last_put, "the stream to end", 900)
+        wait_until(lambda: not self.sweep or self.swept_since > last_put, "a whole sweep", 900)
+        wait_until(empty(""), "the queues to empty", 900)
+
+    def run(self):
+        attempts = iter(self.sender.plan())
+        with ThreadPoolExecutor(32) as pool:
+            triggers = [pool.submit(self.repeat, step) for step in self.steps()]
+            try:
+                list(pool.map(self.send, [attempts] * SENDERS))
+                self.settle()
+            finally:
+                self.finished.set()
+            for trigger in triggers:
+                trigger.result()
+        return self
+
+    def violations(self):
+        sent, found = self.sender.bodies, collections.defaultdict(list)
+        number_of = {key: json.loads(min(bodies))["n"] for key, bodies in self.queued.items()}
+        found["forged"] = [key for key, number in number_of.items() if number < 0]
+        completed = collections.Counter()
+        for key, tokens in self.witness.completions.items():
+            completed[number_of[key]] += len(tokens)
+        found["lost"] = sorted(self.sender.acknowledged - completed.keys())
+        found["completed twice"] = [number for number, count in completed.items() if count > 1]
+        found["written twice"] = [key for key, count in self.witness.writes.items() if count > 1]
+
+        seen = [(key, body) for key, bodies in self.queued.items() for body in bodies] + self.forwarded
+        found["wrong bytes"] = [key for key, body in seen if body != sent.get(number_of[key])]
+        for line in (line for consumer in self.consumers for line in consumer.logs() if "body_sha256" in line):
+            key = f"{line['endpoint']}#{line['event_id']}"
+            if line["body_sha256"] != hashlib.sha256(sent[number_of[key]]).hexdigest()[:16]:
+                found["wrong bytes"].append(key)
+        reached_app = {key for key, _ in self.forwarded}
+        found["lost"] += [key for key in self.witness.completions if key.startswith("bird#") and key not in reached_app]
+        return {name: keys for name, keys in found.items() if keys}
+
+    def report(self):
+        faults, calls = self.witness.faults, self.witness.calls
+        by_kind = {kind: sum(count for (_, _, fault), count in faults.items() if fault == kind) for kind in FAULTS}
+        unmet = [(*call, fault) for call in calls for fault in FAULTS if not faults[(*call, fault)]]
+        forwarded = len({key for key, _ in self.forwarded})
+        pairs, sender = len(calls) * len(FAULTS), self.sender
+        print(f"\nseed {SEED}: {len(sender.acknowledged)} events acknowledged in {sender.requests} requests")
+        print(f"{len(self.witness.completions)} completed; {len(self.forwarded)} posts for {forwarded} forwarded")
+        print(f"{calls.total()} AWS calls, {sum(by_kind.values())} faults: {by_kind}")
+        print(f"{pairs - len(unmet)} of {pairs} pairs of call and fault were met, but not {unmet}")
+
+
+def test_every_acknowledged_event_is_handled_once_with_the_right_bytes(rig, capsys):
+    run = Run(rig, EVENTS, rate=0.03).run()
+    with capsys.disabled():
+        run.report()
+    assert run.violations() == {}
+    assert len(run.sender.acknowledged) == EVENTS
+    for role in ("receiver", "relay", "sweeper", "worker", "forwarder"):
+        assert {fault for (who, _, fault), count in run.witness.faults.items() if who == role and count} == set(FAULTS)
+
+
+def test_it_fails_without_the_condition_on_the_put(rig):
+    assert Run(rig, 60, rate=0, strip_conditions=True).run().violations().keys() == {"written twice", "completed twice"}
+
+
+def test_it_fails_without_the_sweeper(rig):
+    assert Run(rig, 60, rate=0.03, sweep=False).run().violations().keys() == {"lost"}
+
+
+def test_with_the_consumer_down_and_then_back_everything_is_handled(rig):
+    rig.endpoint("bird", visibility_secs=1)
+    ids = rig.store(*[{}] * 25)
+    broken, worker = rig.function("worker", WEBHOOK_TABLE=""), rig.function("worker")
+    for _ in range(3):
+        with contextlib.suppress(FunctionError):
+            rig.trigger(broken, "bird")
+    assert rig.depth("bird") == 25
+    wait_until(lambda: rig.trigger(worker, "bird") == [] and rig.depth("bird") == 0, "the queue to empty")
+    assert sorted(claim["pk"]["S"] for claim in rig.items("claim") if claim["status"]["S"] == "done") == sorted(
+        f"bird#{id_}" for id_ in ids
+    )
