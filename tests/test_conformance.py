@@ -1,0 +1,125 @@
+"""Finds every provider by itself, and runs each of its samples through its real binary."""
+
+import base64
+import json
+import re
+
+import pytest
+
+from stack import project
+from stack.processes import ROOT, wait_until
+from support.rig import Rig
+
+pytestmark = pytest.mark.parametrize("provider", project.providers())
+
+
+class Provider:
+    def __init__(self, rig, name):
+        self.rig, self.name = rig, name
+        self.samples = sorted((ROOT / "events" / name).glob("*.http"))
+        self.events = [sample for sample in self.samples if not sample.stem.startswith("handshake")]
+        assert self.events, f"events/{name}/ has no sample event"
+        rig.endpoint(name, secrets=None)
+
+    def new_secret(self):
+        """Stores a new secret, and gives what signs with it."""
+        shared = self.rig.hookctl("--local", "secrets", "generate", self.name).stdout
+        private = self.rig.aws.client("ssm").get_parameters(
+            Names=[self.rig.resources.parameter(f"senders/{self.name}")], WithDecryption=True
+        )["Parameters"]
+        return private[0]["Value"].encode() if private else shared
+
+    def signed(self, sample, secret, *more):
+        arguments = ["sign", self.name, sample, "--secret-file", "-", "--url", "https://hooks.example.com/", *more]
+        return json.loads(self.rig.hookctl(*arguments, stdin=secret).stdout)
+
+    def outcome(self, event):
+        seen = len(self.receiver.logs())
+        status = self.receiver.invoke(event)["statusCode"]
+        line = wait_until(lambda: self.receiver.logs()[seen:], "a log line")[0]
+        assert (200 <= status < 300) == (line["outcome"] != "rejected") and status == line["status"], line
+        self.line = line
+        return line["outcome"]
+
+
+@pytest.fixture
+def subject(aws, provider):
+    # Only a stack of this name can be given a private key.
+    with Rig(aws, "local") as rig:
+        subject = Provider(rig, provider)
+        subject.secret = subject.new_secret()
+        subject.receiver = rig.receiver(provider)
+        yield subject
+        names = [rig.resources.parameter(f"{kind}/{provider}") for kind in ("secrets", "senders")]
+        aws.client("ssm").delete_parameters(Names=names)
+
+
+def body_of(event):
+    return base64.b64decode(event["body"]) if event["isBase64Encoded"] else event["body"].encode()
+
+
+def tampered(event):
+    """Changes every word in capitals as well as the end, since Adyen signs only some fields."""
+    if not (body := body_of(event)):
+        return event | {"rawQueryString": event["rawQueryString"] + "x"}
+    body = re.sub(rb'"([A-Z]+)"', rb'"\1X"', body) + b" "
+    return event | {"body": base64.b64encode(body).decode(), "isBase64Encoded": True}
+
+
+def test_each_sample_is_accepted_once(subject):
+    for sample in subject.events:
+        event = subject.signed(sample, subject.secret)
+        assert subject.outcome(event) == "stored", sample
+        messages = subject.rig.queued(subject.name)
+        assert len(messages) == subject.line.get("events", 1)
+        assert all(message["provider"] == subject.name for message in messages)
+        if len(messages) == 1:
+            assert subject.rig.body_of(messages[0]).strip() in body_of(event)
+
+        never_dedupes = "never_a_duplicate" in (ROOT / "functions" / subject.name / "src/provider.rs").read_text()
+        retry = subject.signed(sample, subject.secret, "--age", "5s")
+        assert subject.outcome(retry) == ("stored" if never_dedupes else "duplicate"), sample
+        assert len(subject.rig.queued(subject.name)) == never_dedupes
+
+
+def test_tampered_and_stale_samples_are_refused(subject):
+    for sample in subject.events:
+        event, stale = (subject.signed(sample, subject.secret, "--age", age) for age in ("0s", "3d"))
+        assert subject.outcome(tampered(event)) == "rejected", sample
+        assert "no signature matches" in subject.line["cause"]
+        signs_a_time = (event["headers"], event["body"]) != (stale["headers"], stale["body"])
+        if signs_a_time:
+            assert subject.outcome(stale) == "rejected" and "ago but the tolerance" in subject.line["cause"], sample
+    assert subject.rig.queued(subject.name) == []
+
+
+def test_a_rotated_secret_is_accepted_and_a_removed_one_is_not(subject):
+    sample, old = subject.events[0], subject.secret
+    assert subject.outcome(subject.signed(sample, old)) == "stored"
+    old_fingerprint, new = subject.line["secret"], subject.new_secret()
+    assert "rejected" not in [subject.outcome(subject.signed(sample, secret)) for secret in (new, old)]
+
+    subject.rig.hookctl("secrets", "remove", subject.name, old_fingerprint, "--yes")
+    subject.receiver = subject.rig.receiver(subject.name)
+    assert [subject.outcome(subject.signed(sample, old)) for sample in subject.events] == ["rejected"] * len(
+        subject.events
+    )
+
+
+def test_an_unknown_type_and_a_body_with_no_id_are_queued_and_acknowledged(subject, tmp_path):
+    body = tmp_path / "unknown.json"
+    body.write_text('{"type":"never.seen","event":"never.seen","webhookTimestamp":0}')
+    assert subject.outcome(subject.signed(body, subject.secret)) == "stored"
+    subject.rig.run_relay()
+    records = subject.rig.receive(subject.name)
+    assert len(records) == 1 and subject.rig.trigger(subject.rig.function("worker"), subject.name, records) == []
+
+
+def test_handshakes_are_answered_and_not_stored(subject):
+    subject.rig.hookctl("secrets", "add", subject.name, "--verify-token", stdin=b"sample-token")
+    for sample in set(subject.samples) - set(subject.events):
+        event = subject.signed(sample, subject.secret)
+        assert subject.outcome(event) == "handshake", sample
+        headers = subject.receiver.invoke(event)["headers"]
+        assert "html" not in headers["content-type"] and headers["x-content-type-options"] == "nosniff"
+    assert subject.rig.items("event") == []
