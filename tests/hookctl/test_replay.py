@@ -1,0 +1,102 @@
+"""`hookctl replay` and `redrive`."""
+
+import re
+import signal
+import subprocess
+
+from standardwebhooks import Webhook
+
+from stack.processes import wait_until
+from stack.server import Answer, Server
+from support.rig import logged
+from support.signers import OTHER_SECRET, SECRET, echonova_older
+
+
+def test_a_replay_passes_both_kinds_of_dedupe(rig):
+    rig.receiver("echonova").send(echonova_older(b"{}"))
+    rig.run_relay()
+    worker = rig.function("worker")
+    rig.trigger(worker, "echonova")
+    event_id = logged(worker, "handled")[0]["event_id"]
+    for _ in range(2):
+        assert "1 replayed" in rig.hookctl("replay", "echonova", event_id).text
+        rig.trigger(worker, "echonova")
+    assert len({line.get("replay_id") for line in logged(worker, "handled", 3)}) == 3
+    history = rig.hookctl_json("events", "show", "echonova", event_id)["history"]
+    assert [step["state"] for step in history].count("done") == 3
+
+
+def test_bulk_work_shows_its_count_and_asks_first(rig):
+    rig.store({"type": "a"}, {"type": "a"}, {"type": "b"})
+    rig.drain("bird")
+    assert rig.hookctl("replay", "bird", "--type", "a", "--dry-run").text == "2 events to replay.\n"
+    assert "--yes" in rig.hookctl("replay", "bird", "--type", "a", status=2).errors
+    assert "give a filter" in rig.hookctl("replay", "bird", "--yes", status=2).errors
+    assert rig.hookctl("replay", "bird", "--type", "c").text == "0 events to replay.\n"
+    assert "no such event" in rig.hookctl("replay", "bird", "nothing", status=1).errors
+    assert rig.depth("bird") == 0
+    rig.hookctl("replay", "bird", "--type", "a", "--yes")
+    assert [message["type"] for message in rig.drain("bird")] == ["a", "a"]
+
+
+def test_an_interrupted_replay_resumes_with_no_gap_or_repeat(rig):
+    ids = rig.store(*[{}] * 130)
+    rig.drain("bird")
+    replay = ["replay", "bird", "--since", "1h", "--yes"]
+    with subprocess.Popen(rig.hookctl_command(*replay, "--rate", 5), env=rig.aws.env, stderr=subprocess.PIPE) as slow:
+        wait_until(lambda: rig.depth("bird") >= 2, "the replay to start")
+        slow.send_signal(signal.SIGINT)
+        replay_id = re.search(r"--resume (\w+)", slow.stderr.read().decode())[1]
+    assert slow.returncode == 1 and rig.depth("bird") < 130
+    rig.hookctl(*replay, "--resume", replay_id)
+    assert sorted((message["id"], message["replay_id"]) for message in rig.drain("bird")) == sorted(
+        (id_, replay_id) for id_ in ids
+    )
+
+
+def test_a_replay_to_a_url_is_freshly_signed(rig):
+    calls = []
+    laptop = rig.enter_context(Server(lambda call: calls.append(call) or Answer(200 if len(calls) < 3 else 500)))
+    (event_id,) = rig.store({"a": 1})
+    rig.resources.put_secrets("forwarder", OTHER_SECRET)
+    rig.hookctl("replay", "bird", event_id, "--to", laptop.url)
+    rig.hookctl("replay", "bird", event_id, "--to", laptop.url, "--sign-as", "forwarder")
+    for call, secret in zip(calls, (SECRET, OTHER_SECRET), strict=True):
+        assert Webhook(secret).verify(call.body, call.headers) == {"a": 1}
+    assert "500" in rig.hookctl("replay", "bird", event_id, "--to", laptop.url, status=1).errors
+
+
+def test_redrive_moves_every_dead_letter_back(rig):
+    ids = rig.store(*[{"then": "give_up"}] * 25)
+    assert rig.hookctl("redrive", "bird").text == "0 dead letters to redrive.\n"
+    drill, worker = rig.function("examples/drill"), rig.function("worker")
+    for _ in range(3):
+        rig.trigger(drill, "bird")
+    assert rig.hookctl("redrive", "bird", "--dry-run").text == "25 dead letters to redrive.\n"
+    assert "25 redriven" in rig.hookctl("redrive", "bird", "--yes").text
+    for _ in range(3):
+        rig.trigger(worker, "bird")
+    assert rig.depth("bird-dead") == 0
+    assert sorted(line["event_id"] for line in logged(worker, "handled", 25)) == sorted(ids)
+
+
+def test_redrive_keeps_a_dead_letter_that_it_could_not_queue(rig):
+    rig.endpoint("bird")
+    rig.sqs.send_message(QueueUrl=rig.queue_url("bird-dead"), MessageBody="anything")
+    rig.sqs.delete_queue(QueueUrl=rig.queue_url("bird"))
+    assert "1 failed" in rig.hookctl("redrive", "bird", "--yes", status=1).text
+    assert rig.depth("bird-dead") == 1
+
+
+def test_redrive_finds_events_that_were_queued_and_never_finished(rig):
+    rig.store({})
+    rig.trigger(rig.function("worker"), "bird")
+    lost = rig.store({}, {})
+    rig.drain("bird")
+    assert rig.hookctl("redrive", "bird", "--unfinished").text.startswith("0 ")
+    rig.hookctl("redrive", "bird", "--unfinished", "--until", "0s", "--yes")
+    assert sorted((message["id"], message.get("replay_id")) for message in rig.drain("bird")) == [
+        (id_, None) for id_ in sorted(lost)
+    ]
+    rig.endpoint("bird", "own", consumer="none")
+    assert "use `replay`" in rig.hookctl("redrive", "own", "--unfinished", status=2).errors
