@@ -83,7 +83,7 @@ impl<'a> Json<'a> {
             return self.items("").into_iter().nth(index);
         }
         let members = self.members.get_or_init(|| serde_json::from_str(self.raw).unwrap_or_default());
-        members.get(step).map(|value| value.get().into())
+        members.get(&step.replace("~1", "/").replace("~0", "~")).map(|value| value.get().into())
     }
 }
 

@@ -1,0 +1,40 @@
+use verify::{Key, KeyError, Secret, Secrets};
+
+#[test]
+fn white_space_and_blank_lines_are_not_part_of_a_secret() {
+    let secrets = Secrets::parse("\u{feff}new \r\n\r\n \t\n\u{a0}an old one\roldest\n");
+    assert_eq!(Vec::from_iter(secrets.keys().iter().map(Secret::expose)), ["new", "an old one", "oldest"]);
+    assert!(Secrets::parse(" \r\n\u{feff}").keys().is_empty());
+}
+
+#[test]
+fn a_token_is_not_a_key_nor_a_key_a_token() {
+    let secrets = Secrets::parse("key\nverify_token: token\nverify_token:");
+    assert_eq!(Vec::from_iter(secrets.keys().iter().map(Secret::expose)), ["key"]);
+    assert_eq!(["token", "toke", "key", ""].map(|offered| secrets.has_token(offered)), [true, false, false, false]);
+}
+
+#[test]
+fn debug_shows_only_fingerprints() {
+    // SHA-256's own test value for "abc" starts with these digits.
+    let shown = format!("{:?}", Secrets::parse("abc\nverify_token:abc"));
+    assert_eq!(shown, "Secrets { keys: [Secret(ba7816bf)], tokens: [Secret(ba7816bf)] }");
+}
+
+#[test]
+fn each_form_of_secret_gives_its_key() {
+    let base64 = Key::Base64 { prefix: "whsec_" };
+    for (form, text, expected) in [
+        (Key::Text, "whsec_YQ==", Ok(b"whsec_YQ==".as_slice())),
+        (Key::Hex, "fBFf", Ok(b"\xfb\xff")),
+        (base64, "whsec_+/8=", Ok(b"\xfb\xff")),
+        (base64, "whsec_-_8", Ok(b"\xfb\xff")),
+        (base64, "+/8", Ok(b"\xfb\xff")),
+        (Key::Hex, "abc", Err(KeyError::Encoding("hex"))),
+        (base64, "whsec_a b", Err(KeyError::Encoding("base64"))),
+        (base64, "whsec_", Err(KeyError::Blank)),
+        (Key::Text, "whsec_", Err(KeyError::Blank)),
+    ] {
+        assert_eq!(form.decode(&Secret::new(text).unwrap()), expected.map(Vec::from), "{text}");
+    }
+}
