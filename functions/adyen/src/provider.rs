@@ -12,6 +12,7 @@ const ITEMS: &str = "/notificationItems";
 const REFERENCE: &str = "/NotificationRequestItem/pspReference";
 const ORIGINAL: &str = "/NotificationRequestItem/originalReference";
 const ACCOUNT: &str = "/NotificationRequestItem/merchantAccountCode";
+const AMOUNT: &str = "/NotificationRequestItem/amount/value";
 const CODE: &str = "/NotificationRequestItem/eventCode";
 const SUCCESS: &str = "/NotificationRequestItem/success";
 
@@ -29,7 +30,7 @@ const PAYMENTS: Scheme = Scheme {
         Text(":"),
         Part::Json("/NotificationRequestItem/merchantReference"),
         Text(":"),
-        Part::Json("/NotificationRequestItem/amount/value"),
+        Part::Json(AMOUNT),
         Text(":"),
         Part::Json("/NotificationRequestItem/amount/currency"),
         Text(":"),
@@ -64,8 +65,9 @@ impl Provider for Adyen {
         }
         let envelope = request.document().emptied(&[ITEMS]);
         let event = |item: &Json| {
-            // With the outcome, so that a changed one is not dropped, and the account, since report names repeat.
-            let event = Event::new(item.composite(&[REFERENCE, CODE, SUCCESS, ACCOUNT]))
+            // Adyen's own key is the first two. Report names repeat across accounts, and a repeat whose signed
+            // outcome, amount or payment has changed is news.
+            let event = Event::new(item.composite(&[REFERENCE, CODE, SUCCESS, ACCOUNT, AMOUNT, ORIGINAL]))
                 .kind(item.text(CODE))
                 .subject(item.text(ORIGINAL).filter(|original| !original.is_empty()).or_else(|| item.text(REFERENCE)))
                 .occurred(item.text("/NotificationRequestItem/eventDate"), Unit::Rfc3339);

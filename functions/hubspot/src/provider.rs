@@ -21,11 +21,14 @@ const ID: &[&str] = &[
     "/subscriptionId",
     "/objectId",
     "/occurredAt",
+    "/subscriptionType",
     "/propertyName",
+    "/objectTypeId",
     "/fromObjectId",
     "/toObjectId",
     "/associationTypeId",
     "/associationType",
+    "/associationRemoved",
     "/messageId",
 ];
 

@@ -15,6 +15,7 @@ const ENTRY_LISTS: [&str; 3] = ["/changes", "/messaging", "/standby"];
 const MESSAGES: &str = "/value/messages";
 const STATUSES: &str = "/value/statuses";
 const CONTACTS: &str = "/value/contacts";
+const ERROR: &str = "/errors/0/code";
 
 struct Meta;
 
@@ -74,7 +75,9 @@ fn split_entry(entry: &Json) -> Vec<Update> {
     for list in ENTRY_LISTS {
         for item in entry.items(list) {
             let known_by = |time: &str| Event::known_by(&[id.as_bytes(), time.as_bytes(), item.raw().as_bytes()]);
-            let mut parts = split_change(&item);
+            // Other fields, such as `history`, list messages that are not new.
+            let is_whatsapp = item.text("/field").as_deref() == Some("messages");
+            let mut parts = if is_whatsapp { split_change(&item) } else { Vec::new() };
             if parts.is_empty() {
                 // Messenger's items have a time of their own. The entry's is then that of the batch, and may change.
                 let event = match item.text("/timestamp") {
@@ -101,10 +104,15 @@ fn split_change(change: &Json) -> Vec<Update> {
         contacts.iter().filter_map(|contact| Some((contact.text("/wa_id")?, contact.raw()))).collect();
     let (with_all_contacts, with_none) =
         (change.emptied(&[MESSAGES, STATUSES]), change.emptied(&[MESSAGES, STATUSES, CONTACTS]));
-    // Each status of a message repeats the message's id.
+    // Each status repeats its message's id, and an "unavailable" error must not stand for the message that follows it.
     let lists = [
-        (MESSAGES, "messages", ["/id"].as_slice(), "/from"),
-        (STATUSES, "statuses", &["/id", "/status", "/recipient_id", "/recipient_participant_id"], "/recipient_id"),
+        (MESSAGES, "messages", ["/id", ERROR].as_slice(), "/from"),
+        (
+            STATUSES,
+            "statuses",
+            &["/id", "/status", "/recipient_id", "/recipient_participant_id", ERROR],
+            "/recipient_id",
+        ),
     ];
     let mut updates = Vec::new();
     for (list, kind, id, number) in lists {

@@ -11,6 +11,8 @@ const V2_HEADER: &str = "x-myaza-signature-v2";
 const V2: Scheme = Scheme::hmac(Field::item(V2_HEADER, "v1="), Encoding::Hex, &[Timestamp, Text("."), Body])
     .timed(Field::item(V2_HEADER, "t="), Unit::Seconds);
 const LEGACY: Scheme = Scheme::hmac(Field::item("x-myaza-signature", "sha256="), Encoding::Hex, &[Body]);
+/// Myaza's guide does not give the older header's form; `sha256=` is known only from other receivers.
+const LEGACY_BARE: Scheme = Scheme { signature: Field::header("x-myaza-signature"), ..LEGACY };
 
 struct Myaza;
 
@@ -20,12 +22,12 @@ impl Provider for Myaza {
     }
 
     fn schemes(&self) -> &'static [Scheme] {
-        &[V2, LEGACY]
+        &[V2, LEGACY, LEGACY_BARE]
     }
 
     fn choose(&self, request: &Request) -> &'static [Scheme] {
         let opted_in = request.option("legacy_signature") == Some("true");
-        if opted_in && !request.headers.contains_key(V2_HEADER) { &[V2, LEGACY] } else { &[V2] }
+        if opted_in && !request.headers.contains_key(V2_HEADER) { self.schemes() } else { &[V2] }
     }
 
     fn identify<'a>(&self, request: &Verified<'a>) -> Vec<Event<'a>> {

@@ -36,7 +36,10 @@ impl Provider for Razorpay {
         &["x-razorpay-event-id"]
     }
 
-    fn api_key_prefixes(&self) -> &'static [&'static str] {
-        &["rzp_live_", "rzp_test_"]
+    /// People choose this secret, and may well start it with `rzp_live_`.
+    fn mistaken_secret(&self, secret: &str) -> Option<&'static str> {
+        let rest = secret.strip_prefix("rzp_live_").or(secret.strip_prefix("rzp_test_"))?;
+        (rest.len() == 14 && rest.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+            .then_some("it has the form of an API key's id; use the secret that you gave the webhook")
     }
 }

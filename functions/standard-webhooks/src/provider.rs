@@ -50,7 +50,8 @@ impl Provider for StandardWebhooks {
     fn identify<'a>(&self, request: &Verified<'a>) -> Vec<Event<'a>> {
         let first = |pointers: &[&str]| pointers.iter().find_map(|pointer| request.json(pointer));
         let event = Event::new(request.signed_header("webhook-id").or(request.signed_header("svix-id")))
-            .kind(first(&["/type", "/event_type", "/object_kind"]))
+            // GitLab's and Lithic's bodies are flat, so a `type` there belongs to the object, not the event.
+            .kind(first(&["/object_kind", "/event_type", "/type"]))
             .subject(request.json("/data/id"))
             .occurred(first(&["/timestamp", "/created_at"]), Unit::Rfc3339)
             .occurred(request.json("/created_at"), Unit::Seconds) // OpenAI

@@ -30,7 +30,8 @@ impl Provider for Twilio {
     }
 
     fn choose(&self, request: &Request) -> &'static [Scheme] {
-        match Field::item(SETTINGS, "algorithm=").values(request, &Json::from(""), 1).first().map(AsRef::as_ref) {
+        let named = Field::item(SETTINGS, "algorithm=").values(request, &Json::from(""), 1).pop();
+        match named.map(|name| name.to_ascii_uppercase()).as_deref() {
             None | Some("HMAC_SHA1") => &[SHA1, SHA1_OTHER_PORT],
             Some("HMAC_SHA256") => &[SHA256, SHA256_OTHER_PORT],
             Some(_) => &[],
@@ -40,9 +41,13 @@ impl Provider for Twilio {
     fn identify<'a>(&self, request: &Verified<'a>) -> Vec<Event<'a>> {
         let field = |name| request.form(name).or_else(|| request.query(name));
         let message = field("MessageStatus").or_else(|| field("SmsStatus")).map(|status| format!("message.{status}"));
+        let call = field("CallStatus").map(|status| format!("call.{status}"));
         // A caller who presses the same key twice makes two requests that differ in this token alone.
-        let event = Event::known_by(&[&request.body, request.header(TOKEN).unwrap_or_default().as_bytes()])
-            .kind(message.or_else(|| field("CallStatus").map(|status| format!("call.{status}"))))
+        let token = request.header(TOKEN).unwrap_or_default();
+        // The order of a form's fields is not signed, so it must not make an event new.
+        let content = fields(request).ok().filter(|sorted| !sorted.is_empty());
+        let event = Event::known_by(&[content.as_ref().unwrap_or(&request.body), token.as_bytes()])
+            .kind(field("EventType").or(message).or(call).or_else(|| request.json("/type")))
             .subject(field("MessageSid").or_else(|| field("CallSid")));
         vec![event]
     }
