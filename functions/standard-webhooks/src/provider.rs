@@ -11,7 +11,8 @@ pub const PROVIDER: &dyn Provider = &StandardWebhooks;
 const V1_TEXT_KEY: Scheme = Scheme { key: Key::Text, ..V1 };
 const V1A: Scheme = Scheme {
     algorithm: ED25519,
-    key: Key::Base64 { prefix: "whpk_" },
+    // A bare public key would pass for a shared one too, and then anyone could sign. So it must not appear to work.
+    key: Key::PrefixedBase64("whpk_"),
     signature: Field::item("webhook-signature", "v1a,"),
     ..V1
 };

@@ -17,6 +17,8 @@ const SHA256_OTHER_PORT: Scheme = Scheme { algorithm: HMAC_SHA256, ..SHA1_OTHER_
 
 const SETTINGS: &str = "x-twilio-webhooks-signature-settings";
 const TOKEN: &str = "i-twilio-idempotency-token";
+/// Fields are sorted before the signature is known to be good, and millions would exhaust a function's memory.
+const MAX_FIELDS: usize = 10_000;
 
 struct Twilio;
 
@@ -86,6 +88,7 @@ impl Provider for Twilio {
 fn fields(request: &Request) -> Result<Vec<u8>, VerifyError> {
     match request.query("bodySHA256") {
         Some(digest) if digest.eq_ignore_ascii_case(&body_digest(request)) => Ok(Vec::new()),
+        None if request.form_fields().nth(MAX_FIELDS).is_some() => Err(VerifyError::Mismatch),
         None if request.is_form() || request.body.is_empty() => {
             let sorted: BTreeSet<_> = request.form_fields().collect();
             Ok(sorted.into_iter().flat_map(|(name, value)| [name, value]).collect::<String>().into())

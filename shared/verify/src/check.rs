@@ -134,7 +134,7 @@ impl Scheme {
     ) -> Result<Match<'a>, VerifyError> {
         let Some(pointer) = self.each else { return self.check_item(request, json, secrets) };
         let mut matched = Err(VerifyError::MissingSignature { field: self.signature.name() });
-        for item in json.items(pointer) {
+        for item in json.each(pointer) {
             matched = Ok(self.check_item(request, &item, secrets)?);
         }
         matched

@@ -40,8 +40,13 @@ impl<'a> Json<'a> {
 
     /// The items of the array at `pointer`.
     pub fn items(&self, pointer: &str) -> Vec<Self> {
+        self.each(pointer).collect()
+    }
+
+    /// One at a time: a body that nobody has verified yet may hold millions.
+    pub(crate) fn each(&self, pointer: &str) -> impl Iterator<Item = Self> {
         let items = self.at(pointer).and_then(|array| serde_json::from_str::<Vec<&RawValue>>(array.raw).ok());
-        items.into_iter().flatten().map(|item| item.get().into()).collect()
+        items.into_iter().flatten().map(|item| item.get().into())
     }
 
     /// The items of a batch that is a bare array. A lone object, such as an exported event, is a batch of one.
@@ -80,7 +85,7 @@ impl<'a> Json<'a> {
     fn child(&self, step: &str) -> Option<Self> {
         if self.raw.trim_start().starts_with('[') {
             let index = step.parse().ok()?;
-            return self.items("").into_iter().nth(index);
+            return self.each("").nth(index);
         }
         let members = self.members.get_or_init(|| serde_json::from_str(self.raw).unwrap_or_default());
         members.get(&step.replace("~1", "/").replace("~0", "~")).map(|value| value.get().into())

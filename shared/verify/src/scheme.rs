@@ -62,10 +62,6 @@ impl Scheme {
             // Anyone could sign with a public key that was taken for a shared one.
             None if starts(PUBLIC_PREFIX) || starts(PRIVATE_PREFIX) => Err(KeyError::NotShared),
             None => self.key.decode(secret),
-            // Without its prefix it would pass for a shared key too, so it must not appear to work.
-            Some(_) if matches!(self.key, Key::Base64 { prefix } if !starts(prefix)) => {
-                Err(KeyError::NotPublic(self.algorithm.name()))
-            }
             Some(pair) => match self.key.decode(secret) {
                 Ok(key) if pair.is_public(&key) => Ok(key),
                 _ => Err(KeyError::NotPublic(self.algorithm.name())),

@@ -88,6 +88,8 @@ pub enum Key {
     Base64 {
         prefix: &'static str,
     },
+    /// Likewise, but the prefix must be there.
+    PrefixedBase64(&'static str),
 }
 
 const KEY_BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -105,7 +107,8 @@ impl Key {
             _ if text == "whsec_" => Vec::new(),
             Self::Text => text.into(),
             Self::Hex => hex::decode(text).map_err(|_| KeyError::Encoding("hex"))?,
-            Self::Base64 { prefix } => {
+            Self::PrefixedBase64(prefix) if !text.starts_with(prefix) => return Err(KeyError::Encoding("prefixed")),
+            Self::Base64 { prefix } | Self::PrefixedBase64(prefix) => {
                 let standard = text.strip_prefix(prefix).unwrap_or(text).replace('-', "+").replace('_', "/");
                 KEY_BASE64.decode(standard).map_err(|_| KeyError::Encoding("base64"))?
             }
@@ -117,7 +120,9 @@ impl Key {
     pub(crate) fn encode(self, bytes: &[u8]) -> Secret {
         Secret(match self {
             Self::Text | Self::Hex => Encoding::Hex.encode(bytes),
-            Self::Base64 { prefix } => format!("{prefix}{}", Encoding::Base64.encode(bytes)),
+            Self::Base64 { prefix } | Self::PrefixedBase64(prefix) => {
+                format!("{prefix}{}", Encoding::Base64.encode(bytes))
+            }
         })
     }
 }

@@ -30,6 +30,8 @@ fn each_form_of_secret_gives_its_key() {
         (base64, "whsec_+/8=", Ok(b"\xfb\xff")),
         (base64, "whsec_-_8", Ok(b"\xfb\xff")),
         (base64, "+/8", Ok(b"\xfb\xff")),
+        (Key::PrefixedBase64("whpk_"), "whpk_+/8=", Ok(b"\xfb\xff")),
+        (Key::PrefixedBase64("whpk_"), "+/8=", Err(KeyError::Encoding("prefixed"))),
         (Key::Hex, "abc", Err(KeyError::Encoding("hex"))),
         (base64, "whsec_a b", Err(KeyError::Encoding("base64"))),
         (base64, "whsec_", Err(KeyError::Blank)),

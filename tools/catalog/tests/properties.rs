@@ -190,8 +190,10 @@ fn the_cap_on_signatures_holds() {
         let wrong = format!("{prefix}{}", case.scheme.encoding.encode(&[7; 32]));
         let genuine = case.request.header(field).unwrap();
         let too_many = Some(VerifyError::TooManySignatures { field, limit: MAX_SIGNATURES });
+        // Where signatures have no prefix, the header's other items count too.
+        let room = MAX_SIGNATURES - case.scheme.signature.values(&case.request, &Json::from(""), usize::MAX).len();
 
-        for (extra, expected) in [(MAX_SIGNATURES - 1, None), (MAX_SIGNATURES, too_many.clone()), (5000, too_many)] {
+        for (extra, expected) in [(room, None), (room + 1, too_many.clone()), (5000, too_many)] {
             let (mut joined, mut repeated) = (case.request.clone(), case.request.clone());
             let line = format!("{wrong}{}", case.scheme.separator).repeat(extra) + genuine;
             joined.headers.insert(field, line.parse().unwrap());
@@ -252,4 +254,17 @@ fn a_thousand_meta_updates_are_a_thousand_small_events() {
     assert!(events.iter().all(|event| event.body.as_ref().unwrap().len() < 200));
     let ids = Vec::from_iter(events.into_iter().map(|event| event.identity));
     assert_eq!(ids, Vec::from_iter((0..1000).map(|n| Identity::Id(n.to_string()))));
+}
+
+#[test]
+fn twilio_sorts_at_most_ten_thousand_fields() {
+    let Some(twilio) = catalog::find("twilio").map(|entry| entry.provider) else { return };
+    let secrets = hostile::secrets(twilio, 1);
+    // A repeated field is signed once, so one signature is right for any count.
+    let mut request = Request::post("a=1&");
+    verify::sign(twilio, &mut request, &secrets.keys()[0], NOW).unwrap();
+    for (count, expected) in [(10_000, None), (10_001, Some(VerifyError::Mismatch))] {
+        request.body = b"a=1&".repeat(count);
+        assert_eq!(verify(twilio, &request, &secrets, Duration::ZERO, NOW).err(), expected);
+    }
 }
