@@ -34,7 +34,7 @@ impl Keeper {
     }
 
     fn rest(&self, now: Timestamp) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = now + Duration::from_mins(1);
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = now + Duration::from_mins(1) + GAP * BURST;
     }
 }
 

@@ -7,7 +7,6 @@ mod wire;
 
 use std::convert::Infallible;
 use std::process::ExitCode;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use inbox::{Inbox, SecretStore, env, log};
@@ -44,17 +43,18 @@ async fn serve(provider: &'static dyn Provider) -> Result<(), lambda_http::Error
         Receiver { provider, settings: Settings::from_env(provider)?, inbox, secrets, keeper: Keeper::new() };
     receiver.warm_up().await;
 
+    let receiver: &Receiver = Box::leak(receiver.into());
     // The first sender has been waiting through start-up as well.
-    let waited = Mutex::new(started.elapsed());
-    let handle = |request| {
-        let waited = waited.lock().map(|mut waited| std::mem::take(&mut *waited)).unwrap_or_default();
-        let (receiver, deadline) = (&receiver, Instant::now() + ANSWER_WITHIN.saturating_sub(waited));
+    let mut waited = started.elapsed();
+    let handle = move |request| {
+        let deadline = Instant::now() + ANSWER_WITHIN.saturating_sub(std::mem::take(&mut waited));
         async move {
             let reply = receiver.deliver(wire::request(request, &receiver.settings), deadline).await;
             Ok::<_, Infallible>(wire::response(reply))
         }
     };
-    lambda_http::run(lambda_http::service_fn(handle)).await
+    // `lambda_http::run` would add a tracing span that nothing reads.
+    lambda_http::runtime(lambda_http::service_fn(handle)).run().await
 }
 
 impl Receiver {
