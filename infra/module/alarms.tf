@@ -128,11 +128,17 @@ resource "aws_cloudwatch_metric_alarm" "alarm" {
   ok_actions          = [aws_sns_topic.alarms.arn]
   tags                = local.tags
 
+  # Without an expression the plain form is used, since its notification names the metric.
+  namespace   = each.value.expression == null ? one(values(each.value.metrics)).namespace : null
+  metric_name = each.value.expression == null ? one(values(each.value.metrics)).name : null
+  dimensions  = each.value.expression == null ? one(values(each.value.metrics)).dimensions : null
+  statistic   = each.value.expression == null ? one(values(each.value.metrics)).stat : null
+  period      = each.value.expression == null ? each.value.period_secs : null
+
   dynamic "metric_query" {
-    for_each = each.value.metrics
+    for_each = { for id, metric in each.value.metrics : id => metric if each.value.expression != null }
     content {
-      id          = metric_query.key
-      return_data = each.value.expression == null
+      id = metric_query.key
 
       metric {
         namespace   = metric_query.value.namespace

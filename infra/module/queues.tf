@@ -14,7 +14,13 @@ resource "aws_sqs_queue" "events" {
   visibility_timeout_seconds = local.queue_visibility_secs
   sqs_managed_sse_enabled    = true
   tags                       = local.tags
+}
 
+# Not inline, so that all queues are made and deleted at once: the provider waits a long time for each.
+resource "aws_sqs_queue_redrive_policy" "events" {
+  for_each = local.endpoints
+
+  queue_url = aws_sqs_queue.events[each.key].url
   # The consumers' backoff spreads this many receives over more than a day.
   redrive_policy = jsonencode({ deadLetterTargetArn = aws_sqs_queue.dead[each.key].arn, maxReceiveCount = 20 })
 }

@@ -42,7 +42,7 @@ resource "aws_dynamodb_table" "events" {
 
   # Queues and buckets have no deletion protection. Destroy runs in reverse order, so this makes
   # the table's refusal save them too.
-  depends_on = [aws_sqs_queue.events, aws_sqs_queue.spill, aws_s3_bucket_public_access_block.bodies]
+  depends_on = [aws_sqs_queue.events, aws_sqs_queue.dead, aws_sqs_queue.spill, aws_s3_bucket_public_access_block.bodies]
 }
 
 resource "aws_s3_bucket" "bodies" {
