@@ -62,7 +62,10 @@ def tampered(event):
     """Changes every word in capitals as well as the end, since Adyen signs only some fields."""
     if not (body := body_of(event)):
         return event | {"rawQueryString": event["rawQueryString"] + "x"}
-    body = re.sub(rb'"([A-Z]+)"', rb'"\1X"', body) + b" "
+    return with_body(event, re.sub(rb'"([A-Z]+)"', rb'"\1X"', body) + b" ")
+
+
+def with_body(event, body):
     return event | {"body": base64.b64encode(body).decode(), "isBase64Encoded": True}
 
 
@@ -91,6 +94,15 @@ def test_tampered_and_stale_samples_are_refused(subject):
         if signs_a_time:
             assert subject.outcome(stale) == "rejected" and "ago but the tolerance" in subject.line["cause"], sample
     assert subject.rig.queued(subject.name) == []
+
+
+def test_explain_finds_an_added_line_end_or_nothing(subject):
+    event = subject.signed(subject.events[0], subject.secret)
+    for extra in (b"\n", b"x"):
+        subject.outcome(with_body(event, body_of(event) + extra))
+        if "kept_as" in subject.line:  # Not for Adyen, which signs fields and has no header to be known by.
+            found = subject.rig.hookctl_json("explain", subject.name, status=int(extra == b"x"))
+            assert [cause["mistake"] for cause in found["causes"]] == ["changed line ends"] * (extra == b"\n")
 
 
 def test_a_rotated_secret_is_accepted_and_a_removed_one_is_not(subject):

@@ -69,7 +69,11 @@ impl Request {
         let file = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
         let mut slots = [httparse::EMPTY_HEADER; 200];
         let mut head = httparse::Request::new(&mut slots);
-        let httparse::Status::Complete(body_start) = head.parse(file).map_err(|cause| invalid(&cause))? else {
+        let parsed = head.parse(file).map_err(|cause| match cause {
+            httparse::Error::NewLine => invalid(&"a space follows HTTP/1.1, or a line ends in CR alone"),
+            _ => invalid(&cause),
+        });
+        let httparse::Status::Complete(body_start) = parsed? else {
             return Err(invalid(&"no empty line follows the headers"));
         };
 

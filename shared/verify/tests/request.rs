@@ -20,6 +20,8 @@ fn a_file_gives_its_body_byte_for_byte() {
 #[test]
 fn a_damaged_file_is_refused_with_its_cause() {
     let head = |cause: &str| ParseError::Head(cause.to_owned());
+    let stray = Request::parse(b"POST / HTTP/1.1 \n\n").err();
+    assert_eq!(stray, Some(head("a space follows HTTP/1.1, or a line ends in CR alone")));
     for (file, expected) in [
         ("POST / HTTP/1.1\nContent-Length: 3\n\n{}", ParseError::Length { declared: 3, actual: 2 }),
         ("POST / HTTP/1.1\nContent-Length: 1\n\n{}", ParseError::Length { declared: 1, actual: 2 }),

@@ -158,20 +158,18 @@ fn prefix(trial: &Trial, _: &Known) -> Variants {
 }
 
 fn decoding(trial: &Trial, _: &Known) -> Variants {
-    let forms = [
-        (Key::Text, "as text"),
-        (Key::Base64 { prefix: "whsec_" }, "decoded from base64"),
-        (Key::Hex, "decoded from hex"),
-    ];
-    let is_ours = |key: &Key| std::mem::discriminant(key) == std::mem::discriminant(&trial.scheme.key);
-    let (ours, others): (Vec<_>, Vec<_>) = forms.into_iter().partition(|(key, _)| is_ours(key));
-    let variant = |(key, how)| {
-        trial.scheme(
-            format!("the sender used the secret {how}, and this provider uses it {}", ours[0].1),
-            Scheme { key, ..trial.scheme },
-        )
+    let how = |key| match key {
+        Key::Text => "as text",
+        Key::Hex => "decoded from hex",
+        Key::Base64 { .. } | Key::PrefixedBase64(_) => "decoded from base64",
     };
-    others.into_iter().map(variant).collect()
+    let ours = how(trial.scheme.key);
+    let others = [Key::Text, Key::Base64 { prefix: "whsec_" }, Key::Hex].into_iter().filter(|&key| how(key) != ours);
+    let variant = |key| {
+        let detail = format!("the sender used the secret {}, and this provider uses it {ours}", how(key));
+        trial.scheme(detail, Scheme { key, ..trial.scheme })
+    };
+    others.map(variant).collect()
 }
 
 fn unit(trial: &Trial, _: &Known) -> Variants {
@@ -252,7 +250,7 @@ fn other_scheme(trial: &Trial, _: &Known) -> Variants {
 
 fn line_ends(trial: &Trial, _: &Known) -> Variants {
     let Ok(body) = str::from_utf8(&trial.request.body) else { return Vec::new() };
-    let (unix, bare) = (body.replace("\r\n", "\n"), body.trim_end_matches(['\r', '\n']));
+    let (unix, bare) = (body.replace("\r\n", "\n"), body.trim_end());
     trial.bodies(vec![
         ("with CRLF line ends", unix.replace('\n', "\r\n")),
         ("with LF line ends", unix.clone()),
