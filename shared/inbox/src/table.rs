@@ -1,6 +1,6 @@
 //! Keys, and the reads and writes that every kind of item shares.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use aws_sdk_dynamodb::operation::update_item::UpdateItemError;
 use aws_sdk_dynamodb::operation::update_item::builders::UpdateItemFluentBuilder;
@@ -170,7 +170,9 @@ impl Inbox {
     /// Those of `keys` that exist, in any order. A read that is not `consistent` costs half, and may miss a new item.
     pub async fn get_many(&self, keys: &[Key], consistent: bool) -> Result<Vec<Item>, Error> {
         const OPERATION: &str = "DynamoDB BatchGetItem";
-        let (mut left, mut items) = (keys.iter().map(Key::attributes).collect::<Vec<_>>(), Vec::new());
+        // DynamoDB refuses a batch that names a key twice.
+        let keys: HashSet<_> = keys.iter().collect();
+        let (mut left, mut items) = (keys.into_iter().map(Key::attributes).collect::<Vec<_>>(), Vec::new());
         let mut stalls = 0;
         while !left.is_empty() {
             let batch = left.split_off(left.len().saturating_sub(100));
