@@ -28,7 +28,7 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def save(name: str, text: str) -> None:
     block = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    PAGE.write_text(block.sub(lambda _: f"{text}\n", PAGE.read_text()))
+    PAGE.write_text(block.sub(lambda _: f"{text}\n", PAGE.read_text(), count=1))
 
 
 def size_name(size: int) -> str:
