@@ -30,10 +30,11 @@ impl Provider for Meta {
 
     fn identify<'a>(&self, request: &Verified<'a>) -> Vec<Event<'a>> {
         let (object, envelope) = (request.json("/object"), request.document().emptied(&["/entry"]));
+        let envelope = Json::from(envelope.as_str());
         let updates = request.document().items("/entry").into_iter().flat_map(|entry| split_entry(&entry));
         let mut events: Vec<_> = updates
             .map(|(event, entry)| {
-                let body = Json::from(envelope.as_str()).holding("/entry", &entry);
+                let body = envelope.holding("/entry", &entry);
                 let field = event.kind.clone();
                 event.kind_and_action(object.clone(), field).body(body.into_bytes())
             })
@@ -71,7 +72,7 @@ type Update = (Event<'static>, String);
 fn split_entry(entry: &Json) -> Vec<Update> {
     let text = |pointer| entry.text(pointer).unwrap_or_default();
     let (id, time, envelope) = (text("/id"), text("/time"), entry.emptied(&ENTRY_LISTS));
-    let mut updates = Vec::new();
+    let (envelope, mut updates) = (Json::from(envelope.as_str()), Vec::new());
     for list in ENTRY_LISTS {
         for item in entry.items(list) {
             let known_by = |time: &str| Event::known_by(&[id.as_bytes(), time.as_bytes(), item.raw().as_bytes()]);
@@ -86,9 +87,7 @@ fn split_entry(entry: &Json) -> Vec<Update> {
                 };
                 parts.push((event.kind(item.text("/field").or(Some(list[1..].to_owned()))), item.raw().to_owned()));
             }
-            updates.extend(
-                parts.into_iter().map(|(event, item)| (event, Json::from(envelope.as_str()).holding(list, &item))),
-            );
+            updates.extend(parts.into_iter().map(|(event, item)| (event, envelope.holding(list, &item))));
         }
     }
     if updates.is_empty() {
@@ -104,6 +103,7 @@ fn split_change(change: &Json) -> Vec<Update> {
         contacts.iter().filter_map(|contact| Some((contact.text("/wa_id")?, contact.raw()))).collect();
     let (with_all_contacts, with_none) =
         (change.emptied(&[MESSAGES, STATUSES]), change.emptied(&[MESSAGES, STATUSES, CONTACTS]));
+    let (with_all_contacts, with_none) = (Json::from(with_all_contacts.as_str()), Json::from(with_none.as_str()));
     // Each status repeats its message's id, and an "unavailable" error must not stand for the message that follows it.
     let lists = [
         (MESSAGES, "messages", ["/id", ERROR].as_slice(), "/from"),
@@ -117,13 +117,14 @@ fn split_change(change: &Json) -> Vec<Update> {
     let mut updates = Vec::new();
     for (list, kind, id, number) in lists {
         for item in change.items(list) {
-            let envelope = match item.text(number).and_then(|number| by_number.get(&number)) {
-                Some(contact) => Json::from(with_none.as_str()).holding(CONTACTS, contact),
-                None => with_all_contacts.clone(),
+            let body = match item.text(number).and_then(|number| by_number.get(&number)).filter(|_| contacts.len() > 1)
+            {
+                Some(contact) => Json::from(with_none.holding(CONTACTS, contact).as_str()).holding(list, item.raw()),
+                None => with_all_contacts.holding(list, item.raw()),
             };
             let event = Event::new(item.composite(id)).kind(Some(kind)).subject(item.text("/id"));
             let event = event.occurred(item.text("/timestamp"), Unit::Seconds);
-            updates.push((event, Json::from(envelope.as_str()).holding(list, item.raw())));
+            updates.push((event, body));
         }
     }
     updates

@@ -1,15 +1,19 @@
 //! Reads single values out of a JSON body without building a tree or changing a byte.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::OnceLock;
 
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 /// A JSON value as it was written. In text that is not JSON, nothing is ever found.
 #[derive(Clone, Debug)]
 pub struct Json<'a> {
     raw: &'a str,
-    members: OnceLock<BTreeMap<String, &'a RawValue>>,
+    /// Each object on the way to a value is read once, however many values are asked for.
+    members: OnceLock<BTreeMap<String, Self>>,
 }
 
 impl<'a> Json<'a> {
@@ -23,9 +27,12 @@ impl<'a> Json<'a> {
 
     /// The value at a pointer such as `/data/items/0/id`. The empty pointer is the value itself.
     pub fn at(&self, pointer: &str) -> Option<Self> {
-        let mut steps = pointer.split('/').skip(1);
-        let Some(first) = steps.next() else { return Some(self.raw.into()) };
-        steps.try_fold(self.child(first)?, |value, step| value.child(step))
+        let Some((step, rest)) = first_step(pointer) else { return Some(self.raw.into()) };
+        if self.raw.trim_start().starts_with('[') {
+            return self.each("").nth(step.parse().ok()?)?.at(rest);
+        }
+        let members = self.members.get_or_init(|| serde_json::from_str(self.raw).unwrap_or_default());
+        members.get(step.as_ref())?.at(rest)
     }
 
     /// The string at `pointer`, or a number or boolean as it was written.
@@ -56,11 +63,16 @@ impl<'a> Json<'a> {
 
     /// This value's text with each of these arrays emptied: an envelope for [`Json::holding`] to fill.
     pub fn emptied(&self, arrays: &[&str]) -> String {
-        arrays.iter().fold(self.raw.to_owned(), |text, array| {
-            let json = Json::from(text.as_str());
-            let is_array = json.at(array).is_some_and(|value| value.raw.starts_with('['));
-            json.replace(array, "[]").filter(|_| is_array).unwrap_or(text)
-        })
+        let found = arrays.iter().filter_map(|array| self.at(array)).filter(|value| value.raw.starts_with('['));
+        let mut spans: Vec<_> = found.map(|array| self.span(&array)).collect();
+        spans.sort_by_key(|span| span.start);
+        let (mut text, mut copied) = (String::new(), 0);
+        for span in spans {
+            // One that is inside the last is gone already.
+            text.extend(self.raw.get(copied..span.start).into_iter().flat_map(|before| [before, "[]"]));
+            copied = copied.max(span.end);
+        }
+        text + &self.raw[copied..]
     }
 
     /// This value's text with `item` as the only item of `array`.
@@ -77,18 +89,27 @@ impl<'a> Json<'a> {
 
     /// This value's text with the value at `pointer` replaced by the JSON `with`.
     pub fn replace(&self, pointer: &str, with: &str) -> Option<String> {
-        let old = self.at(pointer)?.raw;
-        let start = old.as_ptr().addr() - self.raw.as_ptr().addr();
-        Some([&self.raw[..start], with, &self.raw[start + old.len()..]].concat())
+        let old = self.span(&self.at(pointer)?);
+        Some([&self.raw[..old.start], with, &self.raw[old.end..]].concat())
     }
 
-    fn child(&self, step: &str) -> Option<Self> {
-        if self.raw.trim_start().starts_with('[') {
-            let index = step.parse().ok()?;
-            return self.each("").nth(index);
-        }
-        let members = self.members.get_or_init(|| serde_json::from_str(self.raw).unwrap_or_default());
-        members.get(&step.replace("~1", "/").replace("~0", "~")).map(|value| value.get().into())
+    /// Where a value that was found in this one lies.
+    fn span(&self, part: &Self) -> Range<usize> {
+        let start = part.raw.as_ptr().addr() - self.raw.as_ptr().addr();
+        start..start + part.raw.len()
+    }
+}
+
+/// A pointer's first step, unescaped, and the pointer that remains.
+fn first_step(pointer: &str) -> Option<(Cow<'_, str>, &str)> {
+    let (_, steps) = pointer.split_once('/')?;
+    let (step, rest) = steps.split_at(steps.find('/').unwrap_or(steps.len()));
+    Some((if step.contains('~') { step.replace("~1", "/").replace("~0", "~").into() } else { step.into() }, rest))
+}
+
+impl<'a> Deserialize<'a> for Json<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        <&RawValue>::deserialize(deserializer).map(|value| value.get().into())
     }
 }
 
