@@ -11,19 +11,19 @@ from bench.function import Run, run_once
 from bench.pipeline import flow
 from bench.report import table
 from bench.standin import Exchange, StandIn, emulated
+from deploy import cost as prices
 
 GB = 1 << 30
 WRITES, READS, STORED = "DynamoDB write units", "DynamoDB read units", "Bytes kept and backed up for 35 days"
 SQS, INVOCATIONS, TIME, LOGS = "SQS requests", "Lambda invocations", "Lambda MB-seconds", "Log bytes"
-# US dollars each in us-east-1, on x86-64.
 PRICES = {
-    WRITES: 0.625e-6,
-    READS: 0.125e-6,
-    SQS: 0.40e-6,
-    INVOCATIONS: 0.20e-6,
-    TIME: 0.0000166667 / 1024,
-    LOGS: 0.50 / GB,
-    STORED: (0.25 + 0.20) / GB * 35 / 30,
+    WRITES: prices.WRITE,
+    READS: prices.READ,
+    SQS: prices.SQS_REQUEST,
+    INVOCATIONS: prices.INVOCATION,
+    TIME: prices.GB_SECOND / 1024,
+    LOGS: prices.LOG_GB / GB,
+    STORED: prices.TABLE_GB / GB * prices.RETENTION_DAYS * 24 / prices.HOURS,
 }
 EVENTS = 1000
 WHOLE_CORE_MB = 1769
