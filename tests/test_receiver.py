@@ -210,3 +210,9 @@ def test_a_service_endpoint_wins_over_the_general_one(rig):
     receiver = rig.receiver("bird", AWS_ENDPOINT_URL_DYNAMODB=rig.aws.url)
     assert receiver.status(event()) == 200
     assert receiver.proxy.operations == ["GetParameter"]
+
+
+@pytest.mark.parametrize("target", ['<script>alert("1")</script>', "a b#c", "`{|}^\\[]", "é\x7f\x00", "%zz/../.."])
+def test_a_scanners_url_gets_401_and_is_no_function_error(rig, target):
+    scan = Delivery(b"", query=f"q={target}").event() | {"rawPath": f"/{target}"}
+    assert rig.receiver("bird").invoke(scan)["statusCode"] == 401

@@ -10,6 +10,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use inbox::{Inbox, SecretStore, env, log};
+use lambda_http::lambda_runtime::Runtime;
+use lambda_http::{Adapter, Service, service_fn};
 use tokio::time::Instant;
 use verify::Provider;
 
@@ -53,8 +55,9 @@ async fn serve(provider: &'static dyn Provider) -> Result<(), lambda_http::Error
             Ok::<_, Infallible>(wire::response(reply))
         }
     };
-    // `lambda_http::run` would add a tracing span that nothing reads.
-    lambda_http::runtime(lambda_http::service_fn(handle)).run().await
+    // This is `lambda_http::run`, with one step before it and without a tracing span that nothing reads.
+    let mut adapter = Adapter::from(service_fn(handle));
+    Runtime::new(service_fn(move |event| adapter.call(wire::with_valid_query(event)))).run().await
 }
 
 impl Receiver {

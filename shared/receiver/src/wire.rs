@@ -1,10 +1,25 @@
 //! Between Lambda's HTTP types and `verify`'s.
 
 use lambda_http::http::{HeaderValue, StatusCode};
-use lambda_http::{Body, RequestExt, Response};
+use lambda_http::request::LambdaRequest;
+use lambda_http::{Body, LambdaEvent, RequestExt, Response};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use verify::{Reply, Request};
 
 use crate::settings::Settings;
+
+/// What `http::Uri` refuses in a query.
+const NOT_IN_A_QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>');
+
+/// lambda_http panics on a query such as a scanner's `?q=<script>`, which would count as a crash and page someone.
+pub fn with_valid_query(mut event: LambdaEvent<LambdaRequest>) -> LambdaEvent<LambdaRequest> {
+    if let LambdaRequest::ApiGatewayV2(request) = &mut event.payload
+        && let Some(query) = &mut request.raw_query_string
+    {
+        *query = utf8_percent_encode(query, NOT_IN_A_QUERY).to_string();
+    }
+    event
+}
 
 pub fn request(request: lambda_http::Request, settings: &Settings) -> Request {
     let uri = request.uri();
