@@ -64,7 +64,7 @@ locals {
 
   consumer_alarms = { for name in keys(local.consumers) : "${name}.errors" => {
     metrics     = { errors = local.error_metrics[name] }
-    description = "The ${name} function crashes, times out or has no code. Its messages stay queued. Read the log /aws/lambda/${var.name}-${name}, then fix it or roll it back with `make deploy`."
+    description = "The ${name} function crashes, times out or has no code. After two hours its messages become dead letters. Read the log /aws/lambda/${var.name}-${name}, fix it or roll it back with `make deploy`, then run `${local.hookctl} redrive <endpoint>`."
   } }
 
   stack_alarms = {
@@ -77,9 +77,20 @@ locals {
       metrics     = { swept = local.stack_metrics.swept }
       description = "The sweeper queued events that the relay missed, so they were minutes late. Read the log /aws/lambda/${var.name}-relay and check that its stream trigger is enabled."
     }
+    # SQS leaves a message out of its age metric after three receives, so `spill-stuck` sees only
+    # what the relay does not try. These two see what it tries and fails at.
+    "relay.spill-failing" = {
+      metrics     = { age = local.stack_metrics.spill_age }
+      threshold   = 900
+      description = "The relay has failed for 15 minutes to store acknowledged events. A spill queue holds their only copy, for 14 days: do not purge it. The still_spilled lines in the log /aws/lambda/${var.name}-relay give the queue and the cause."
+    }
+    "relay.errors" = {
+      metrics     = { errors = local.error_metrics.relay }
+      description = "The relay crashes, times out or has no code, so events are late and spilled ones are not stored. Read the log /aws/lambda/${var.name}-relay, then fix it or roll it back with `make deploy`."
+    }
     "sweeper.stuck" = {
       metrics     = { stuck = local.stack_metrics.stuck }
-      description = "A stored event cannot be queued, and nothing will try again. The log /aws/lambda/${var.name}-sweeper names it and the cause. Fix that, then queue it with `${local.hookctl} replay`."
+      description = "A stored event cannot be queued, and the sweeper has passed it. The log /aws/lambda/${var.name}-sweeper names it and the cause. Fix that, then run `${local.hookctl} redrive <endpoint> --unfinished --state stuck --until 0s`."
     }
     # One failed run is made good by the next.
     "sweeper.errors" = {

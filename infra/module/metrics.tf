@@ -26,6 +26,7 @@ locals {
     swept         = { namespace = local.namespace, name = "Swept", stat = "Sum", dimensions = {} }
     stuck         = { namespace = local.namespace, name = "Stuck", stat = "Sum", dimensions = {} }
     sweep_lag     = { namespace = local.namespace, name = "SweepLagSeconds", stat = "Maximum", dimensions = {} }
+    spill_age     = { namespace = local.namespace, name = "SpillAgeSeconds", stat = "Maximum", dimensions = {} }
     api_throttled = { namespace = local.namespace, name = "ApiThrottled", stat = "Sum", dimensions = {} }
   }
 

@@ -25,6 +25,11 @@ resource "aws_lambda_event_source_mapping" "spill" {
   batch_size              = 10
   function_response_types = ["ReportBatchItemFailures"]
   tags                    = local.tags
+
+  # While the table is down, the relay must not take the concurrency that receivers need to spill.
+  scaling_config {
+    maximum_concurrency = 10
+  }
 }
 
 resource "aws_lambda_event_source_mapping" "consumer" {

@@ -216,9 +216,12 @@ def test_with_the_stream_trigger_off_the_sweeper_delivers(stack):
 
 
 def test_the_alarms_read_the_metrics_that_the_functions_print(stack):
+    unreadable = {"messageId": "1", "receiptHandle": "1", "body": "", "eventSourceARN": "elsewhere"}
+    stack.invoke("relay", {"Records": [unreadable | {"attributes": {"ApproximateReceiveCount": "1"}}]})
+    wait_until(lambda: any("SpillAgeSeconds" in line for line in stack.log("relay")), "the relay's metric")
     printed = {
         (group["Namespace"], metric["Name"], *((name, line[name]) for name in group["Dimensions"][0]))
-        for line in stack.log("bird") + stack.log("sweeper")
+        for line in stack.log("bird") + stack.log("sweeper") + stack.log("relay")
         for group in line.get("_aws", {}).get("CloudWatchMetrics", [])
         for metric in group["Metrics"]
     }
@@ -230,7 +233,7 @@ def test_the_alarms_read_the_metrics_that_the_functions_print(stack):
         for metric in read
         if not metric["namespace"].startswith("AWS/")
     }
-    assert len(ours) == 6 and ours <= printed
+    assert len(ours) == 7 and ours <= printed
     assert len(read) == cost.STACK_ALARM_METRICS + cost.ENDPOINT_ALARM_METRICS, "docs/cost.md counts these"
 
 

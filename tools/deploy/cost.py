@@ -11,7 +11,7 @@ RETENTION_DAYS = 35
 RECEIVER_MS, RELAY_MS, WORKER_MS, SWEEP_MS = 15, 30, 30, 200
 
 # What the stack does. tests/infra checks the alarm counts against Terraform.
-STACK_ALARM_METRICS = 6
+STACK_ALARM_METRICS = 8
 ENDPOINT_ALARM_METRICS = 11
 HOURS = 730
 SWEEPS = HOURS * 60

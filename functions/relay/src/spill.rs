@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 use inbox::batch::{SqsRecord, backoff};
 use inbox::log::Line;
 use inbox::{Error, Outcome};
@@ -18,7 +18,8 @@ impl Relay {
     pub async fn store_spilled(&self, records: Vec<SqsRecord>, deadline: Instant) -> Vec<String> {
         let results = stream::iter(records).map(async |record| {
             let error = self.store(&record, deadline).await.err()?;
-            Line::new("still_spilled").with("queue", &record.queue_arn).cause(error).print();
+            let line = Line::new("still_spilled").with("queue", &record.queue_arn).cause(error);
+            line.metric("SpillAgeSeconds", record.age_secs()).print();
             if let Ok(name) = self.queues.name_in(&record.queue_arn) {
                 let delay = backoff(record.receives(), Duration::from_secs(2), Duration::from_mins(5));
                 self.inbox.retry_in(&self.queues.main(name), &record, delay).await;
@@ -33,7 +34,9 @@ impl Relay {
         let endpoint = endpoint.ok_or_else(|| Error::unreadable("message", "it is not from a spill queue"))?;
         let events = self.inbox.unspill(endpoint, &record.body).await?;
         let puts = stream::iter(events).map(async |mut event| self.inbox.store(&mut event, deadline).await);
-        let outcomes: Vec<_> = puts.buffer_unordered(PUTS_AT_ONCE).try_collect().await?;
+        // Every event gets its turn before an error counts, or one that is refused would hold up those behind it.
+        let results: Vec<_> = puts.buffer_unordered(PUTS_AT_ONCE).collect().await;
+        let outcomes = results.into_iter().collect::<Result<Vec<_>, _>>()?;
         let stored = outcomes.iter().filter(|&&outcome| outcome == Outcome::Stored).count();
         Line::new("unspilled")
             .endpoint(endpoint)

@@ -74,7 +74,8 @@ run "defaults" {
     condition = [for alarm in aws_cloudwatch_metric_alarm.alarm : alarm.alarm_name] == [
       "shop-acme.5xx", "shop-acme.backlog", "shop-acme.dead-letters", "shop-acme.failing", "shop-acme.in-flight",
       "shop-acme.rejected", "shop-acme.spill-stuck", "shop-acme.throttled",
-      "shop-relay.lag", "shop-relay.missed", "shop-sweeper.behind", "shop-sweeper.errors", "shop-sweeper.stuck", "shop-worker.errors",
+      "shop-relay.errors", "shop-relay.lag", "shop-relay.missed", "shop-relay.spill-failing",
+      "shop-sweeper.behind", "shop-sweeper.errors", "shop-sweeper.stuck", "shop-worker.errors",
     ]
     error_message = "Alarm names are fixed: docs/runbook.md and users' paging rules depend on them."
   }

@@ -29,12 +29,19 @@ pub struct SqsRecord {
 struct Attributes {
     #[serde(rename = "ApproximateReceiveCount")]
     receive_count: String,
+    #[serde(rename = "SentTimestamp", default)]
+    sent_at: String,
 }
 
 impl SqsRecord {
     /// How many times the message has been received, this time included.
     pub fn receives(&self) -> u32 {
         self.attributes.receive_count.parse().unwrap_or(1)
+    }
+
+    /// Seconds since it was sent. SQS's own age metric leaves out a message that has been received three times.
+    pub fn age_secs(&self) -> i64 {
+        self.attributes.sent_at.parse().map_or(0, |sent_ms: i64| jiff::Timestamp::now().as_second() - sent_ms / 1000)
     }
 }
 
