@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from stack.processes import wait_until
-from stack.runtime import FunctionError
 from support.rig import ids_of, logged
+from support.runtime import FunctionError
 from support.signers import bird, echonova, myaza, new_id
 
 
@@ -45,6 +45,7 @@ def test_a_message_that_keeps_failing_is_dead_lettered(rig, fault):
     assert [ids_of(rig.trigger(consumer, "bird")) for _ in range(4)] == [[b], [b], [b], []]
     assert [message["id"] for message in rig.drain("bird-dead")] == [b]
     assert (len(logged(consumer, "handled", 2)), claim_of(rig, b)["attempts"]) == (2, "3")
+    assert all(line.startswith("{") for line in consumer.output), "a panic is one log line too"
 
 
 def test_retries_back_off_with_jitter(rig):

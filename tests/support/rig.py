@@ -11,10 +11,10 @@ import pytest
 from stack import project
 from stack.processes import wait_until
 from stack.resources import Resources
-from stack.runtime import Function
 from stack.server import Answer, Server
 from support import signers
 from support.proxy import Proxy
+from support.runtime import Function
 
 PUBLIC_URL = "https://hooks.example.com/"
 

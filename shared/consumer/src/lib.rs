@@ -63,6 +63,7 @@ where
     H: Fn(Event) -> F + Send + Sync + 'static,
     F: Future<Output = Result<(), Failure>> + Send + 'static,
 {
+    isolate::log_panics();
     let serve = async {
         let inbox = Inbox::in_background()?;
         let handler = set_up(&inbox).await?;
