@@ -8,9 +8,9 @@ import time
 import pytest
 from standardwebhooks import Webhook
 
-from stack.runtime import FunctionError
 from stack.server import Answer, Server
 from support.rig import logged
+from support.runtime import FunctionError
 from support.signers import OTHER_SECRET, SECRET, myaza, payload
 
 
@@ -111,3 +111,10 @@ def test_it_does_not_start_with_a_url_that_would_leak(rig, url):
     with pytest.raises(FunctionError, match="needs an https URL"):
         function.invoke({"Records": []})
     assert "password@" not in "".join(function.output)
+
+
+def test_a_batch_reads_the_secret_once(rig, app):
+    rig.store(*[{}] * 10)
+    function = forwarder(rig, app.url)
+    assert rig.trigger(function, "bird") == []
+    assert function.proxy.operations.count("GetParameter") == 1

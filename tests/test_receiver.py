@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from stack.processes import wait_until
-from stack.runtime import FunctionError
 from support import signers
 from support.proxy import THROTTLE, error, json_answer
 from support.rig import logged
+from support.runtime import FunctionError
 from support.signers import OTHER_SECRET, SECRET, Delivery, bird, echonova_older, myaza, new_id, payload
 
 

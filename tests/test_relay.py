@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.proxy import FAILURE, THROTTLE, json_answer
+from support.proxy import FAILURE, THROTTLE, error, json_answer
 from support.rig import logged
 from support.signers import bird, github, hubspot, hubspot_item, payload
 
@@ -82,8 +82,22 @@ def test_a_spill_queue_holds_only_its_own_endpoints_events(rig):
     rig.endpoint("bird", "other")
     for spilled in rig.drain("bird-spill"):
         rig.sqs.send_message(QueueUrl=rig.queue_url("other-spill"), MessageBody=json.dumps(spilled))
-    assert len(rig.trigger(rig.relay, "other-spill")) == 1
-    assert [item["pk"]["S"] for item in rig.items("event")] == ["other#small"]
+    assert rig.trigger(rig.relay, "other-spill") == []
+    assert sorted(item["pk"]["S"] for item in rig.items("event")) == ["other#large", "other#small"]
+    assert [message["id"] for message in rig.queued("other")] == ["small"]
+    assert "another endpoint's" in logged(rig.relay, "skipped")[0]["cause"]
+
+
+def test_a_refused_event_holds_up_no_other_and_its_age_is_a_metric(rig):
+    rig.receiver("hubspot").send(hubspot([hubspot_item(number) for number in range(60)]))
+    relay, (record,) = rig.function("relay", WEBHOOK_STACK="prod"), rig.receive("hubspot-spill")
+    relay.proxy.rules["PutItem"] = lambda call: (
+        error(call, "ValidationException", 400) if b'"hubspot#0:' in call.body else relay.proxy.forward(call)
+    )
+    record["attributes"]["SentTimestamp"] = str(int(record["attributes"]["SentTimestamp"]) - 1_000_000)
+    assert rig.trigger(relay, "hubspot-spill", [record]) == [record]
+    assert len(rig.items("event")) == 59
+    assert 1000 <= logged(relay, "still_spilled")[0]["SpillAgeSeconds"] < 1100
 
 
 def test_a_retry_that_regroups_a_batch_repeats_nothing(rig):

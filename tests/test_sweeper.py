@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from stack.runtime import FunctionError
 from support.rig import logged
+from support.runtime import FunctionError
 from support.signers import bird
 
 DAY_MS = 86_400_000

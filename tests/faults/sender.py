@@ -5,8 +5,8 @@ import random
 import time
 from dataclasses import dataclass, field
 
-from stack.runtime import FunctionError
 from support import signers
+from support.runtime import FunctionError
 
 ENDPOINTS = ("bird", "myaza", "echonova", "hubspot")
 

@@ -17,9 +17,9 @@ from sender import ENDPOINTS, Sender
 from standardwebhooks import Webhook
 
 from stack.processes import wait_until
-from stack.runtime import Function, FunctionError
 from stack.server import Answer, Server
 from support.rig import Receiver
+from support.runtime import Function, FunctionError
 from support.signers import SECRET
 
 SEED = int(os.environ.get("FAULT_SEED", 1))

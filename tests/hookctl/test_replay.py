@@ -100,3 +100,11 @@ def test_redrive_finds_events_that_were_queued_and_never_finished(rig):
     ]
     rig.endpoint("bird", "own", consumer="none")
     assert "use `replay`" in rig.hookctl("redrive", "own", "--unfinished", status=2).errors
+
+
+def test_redrive_leaves_an_expired_event_whose_claim_may_have_gone_first(rig):
+    rig.store({})
+    (item,) = rig.items("event")
+    stored_at = int(item["stored_at"]["N"]) - 36 * 86_400_000
+    rig.dynamodb.put_item(TableName=rig.name, Item=item | {"stored_at": {"N": str(stored_at)}})
+    assert rig.hookctl("redrive", "bird", "--unfinished").text.startswith("0 ")

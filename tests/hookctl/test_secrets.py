@@ -7,6 +7,7 @@ import zlib
 import pytest
 
 from stack.server import Answer, Server
+from support.proxy import Proxy
 from support.rig import need
 from support.signers import OTHER_SECRET, SECRET, Delivery, bird, github, payload
 
@@ -153,3 +154,14 @@ def test_check_fails_a_receiver_that_accepts_anything(rig):
         "check", careless.url, "--provider", "myaza", "--secret-file", "-", stdin=SECRET.encode(), status=1
     )
     assert [line.split(None, 1)[0] for line in done.text.splitlines() if "gets 401" in line] == ["FAIL"] * 5
+
+
+def test_add_keeps_the_parameters_own_kms_key(rig):
+    rig.endpoint("bird", secrets=None)
+    ssm, name = rig.aws.client("ssm"), rig.resources.parameter("secrets/bird")
+    key = rig.aws.client("kms").create_key()["KeyMetadata"]["KeyId"]
+    ssm.put_parameter(Name=name, Value=SECRET, Type="SecureString", KeyId=key)
+    proxy, puts = rig.enter_context(Proxy(rig.aws)), []
+    proxy.rules["PutParameter"] = lambda call: puts.append(json.loads(call.body)) or proxy.forward(call)
+    rig.hookctl("secrets", "add", "bird", stdin=OTHER_SECRET.encode(), AWS_ENDPOINT_URL=proxy.url)
+    assert puts[0]["KeyId"] == key

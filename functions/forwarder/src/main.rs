@@ -46,10 +46,10 @@ impl Forwarder {
     async fn forward(self: Arc<Self>, event: Event) -> Result<(), Failure> {
         let (url, http) =
             self.targets.get(&event.endpoint).ok_or_else(|| format!("{URLS} has no URL for this endpoint"))?;
-        let mut secrets = self.secrets.current().await;
-        if secrets.keys().is_empty() {
-            secrets = self.secrets.reload().await.unwrap_or(secrets);
+        if self.secrets.current().await.keys().is_empty() {
+            self.secrets.reload().await;
         }
+        let secrets = self.secrets.current().await;
         let request = event.forwarded(event.body().to_vec(), &secrets, Timestamp::now());
         let request = request.map_err(|cause| format!("{cause}; run `hookctl secrets generate forwarder`"))?;
 

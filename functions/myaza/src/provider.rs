@@ -53,7 +53,7 @@ impl Provider for Myaza {
     }
 
     fn headers(&self) -> &'static [&'static str] {
-        &["x-myaza-event", "x-myaza-event-id", "x-myaza-delivery"]
+        &["x-myaza-event", "x-myaza-event-id", "x-myaza-delivery", "x-myaza-replay-window"]
     }
 
     fn options(&self) -> &'static [&'static str] {

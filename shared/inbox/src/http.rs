@@ -20,6 +20,7 @@ use hyper_util::rt::TokioExecutor;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
+use tokio::time::timeout;
 
 use crate::{Error, env};
 
@@ -89,18 +90,30 @@ impl Http {
 }
 
 impl HttpClient for Http {
-    fn http_connector(&self, _: &HttpConnectorSettings, _: &RuntimeComponents) -> SharedHttpConnector {
-        SharedHttpConnector::new(self.clone())
+    fn http_connector(&self, settings: &HttpConnectorSettings, _: &RuntimeComponents) -> SharedHttpConnector {
+        let limit = settings.connect_timeout().zip(settings.read_timeout()).map(|(connect, read)| connect + read);
+        SharedHttpConnector::new(Connector { http: self.clone(), limit })
     }
 }
 
-impl HttpConnector for Http {
+#[derive(Debug)]
+struct Connector {
+    http: Http,
+    /// The time to the answer's head. `aws-config` relies on it to give up on a metadata service that is not there.
+    limit: Option<Duration>,
+}
+
+impl HttpConnector for Connector {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let sent = request.try_into_http1x().map(|request| self.send(request));
-        HttpConnectorFuture::new(async {
+        let (sent, limit) = (request.try_into_http1x().map(|request| self.http.send(request)), self.limit);
+        HttpConnectorFuture::new(async move {
             let sent = sent.map_err(|cause| ConnectorError::user(cause.into()))?;
+            let answered = match limit {
+                Some(limit) => timeout(limit, sent).await.map_err(|late| ConnectorError::timeout(late.into()))?,
+                None => sent.await,
+            };
             // The SDK retries an I/O error, which is right for every call made here.
-            let response = sent.await.map_err(|cause| ConnectorError::io(cause.into()))?;
+            let response = answered.map_err(|cause| ConnectorError::io(cause.into()))?;
             HttpResponse::try_from(response.map(SdkBody::from_body_1_x))
                 .map_err(|cause| ConnectorError::other(cause.into(), None))
         })

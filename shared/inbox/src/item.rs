@@ -81,8 +81,7 @@ impl Stored {
             check_version(version.parse().unwrap_or_default())?;
         }
         let item: EventItem = table::from_item(item)?;
-        let (endpoint, id) =
-            item.pk.split_once('#').ok_or_else(|| Error::unreadable("table item", "no # in its key"))?;
+        let (endpoint, id) = table::parts(&item.pk);
         let message = Message {
             version: VERSION,
             endpoint: endpoint.to_owned(),
@@ -98,7 +97,7 @@ impl Stored {
             body: match item.body {
                 ItemBody::Plain(bytes) => bytes.into_vec().into(),
                 ItemBody::Compressed(packed) => decompress(&packed)?.into(),
-                ItemBody::S3(object) => Body::S3(object),
+                ItemBody::S3(object) => Body::S3(object.owned_by(endpoint)?),
             },
         };
         Ok(Self { message, secret: item.secret })

@@ -55,6 +55,15 @@ pub struct S3Object {
     pub sha256: String,
 }
 
+impl S3Object {
+    /// A receiver's role can write any address into its own items and messages, and must not get another endpoint's
+    /// body read out that way.
+    pub(crate) fn owned_by(self, endpoint: &str) -> Result<Self, Error> {
+        let is_own = self.key.strip_prefix(endpoint).is_some_and(|rest| rest.starts_with('/'));
+        is_own.then_some(self).ok_or_else(|| Error::unreadable("address in S3", "it is another endpoint's"))
+    }
+}
+
 impl From<Vec<u8>> for Body {
     fn from(bytes: Vec<u8>) -> Self {
         String::from_utf8(bytes).map_or_else(|not_text| Self::Binary(not_text.into_bytes()), Self::Text)
@@ -74,8 +83,7 @@ impl Body {
 
 impl Message {
     pub fn decode(text: &str) -> Result<Self, Error> {
-        let message: Self = decode("queue message", text.as_bytes())?;
-        check_version(message.version).map(|()| message)
+        decode_versioned("queue message", text)
     }
 
     pub fn encode(&self) -> String {
@@ -94,6 +102,16 @@ impl Message {
 pub(crate) fn encode(value: &impl Serialize) -> String {
     let text = serde_json::to_string(value).expect("every map key is a string");
     if text.is_ascii() { text } else { text.replace('\u{fffe}', "\\ufffe").replace('\u{ffff}', "\\uffff") }
+}
+
+/// The version first, since a later format may fail to parse, and that must not look like a broken message.
+pub(crate) fn decode_versioned<'a, T: Deserialize<'a>>(what: &'static str, json: &'a str) -> Result<T, Error> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    check_version(decode::<Versioned>(what, json.as_bytes())?.version)?;
+    decode(what, json.as_bytes())
 }
 
 pub(crate) fn decode<'a, T: Deserialize<'a>>(what: &'static str, json: &'a [u8]) -> Result<T, Error> {

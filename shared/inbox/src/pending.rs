@@ -15,8 +15,8 @@ const MAX_NAME_BYTES: usize = 256;
 const MAX_HEADER_BYTES: usize = 1024;
 const HASHED: &str = "sha256:";
 
-/// Only a [`Verified`] request makes one, so nothing unverified can be stored.
-#[derive(Serialize, Deserialize)]
+/// Only a [`Verified`] request or a spill queue makes one, so nothing unverified can be stored.
+#[derive(Serialize)]
 pub struct Pending {
     pub(crate) message: Message,
     /// The fingerprint of the secret that matched.

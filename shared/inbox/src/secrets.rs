@@ -1,8 +1,9 @@
 //! One SSM parameter's secrets, kept fresh without a deploy.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use tokio::sync::Mutex;
 use tokio::time::Instant;
 use verify::Secrets;
 
@@ -19,6 +20,7 @@ const MAX_WAIT: Duration = Duration::from_millis(900);
 pub struct SecretStore {
     aws: Arc<Aws>,
     pub parameter: String,
+    /// Held through a load, so that handlers which run at once share it.
     state: Mutex<State>,
 }
 
@@ -50,23 +52,21 @@ impl SecretStore {
 
     /// The secrets, at most five minutes old unless SSM is failing.
     pub async fn current(&self) -> Arc<Secrets> {
-        let due = older(self.state().loaded, MAX_AGE) && self.state().may_reload();
-        if due && !Box::pin(self.load()).await {
-            self.state().reloaded = SystemTime::now();
+        let mut state = self.state.lock().await;
+        if older(state.loaded, MAX_AGE) && state.may_reload() && !Box::pin(self.load(&mut state)).await {
+            state.reloaded = SystemTime::now();
         }
-        self.state().secrets.clone()
+        state.secrets.clone()
     }
 
     /// Looks for a secret that was added a moment ago. `None` if the last look was too recent, or this one failed.
     pub async fn reload(&self) -> Option<Arc<Secrets>> {
-        {
-            let mut state = self.state();
-            state.may_reload().then(|| state.reloaded = SystemTime::now())?;
-        }
-        Box::pin(self.load()).await.then(|| self.state().secrets.clone())
+        let mut state = self.state.lock().await;
+        state.may_reload().then(|| state.reloaded = SystemTime::now())?;
+        Box::pin(self.load(&mut state)).await.then(|| state.secrets.clone())
     }
 
-    async fn load(&self) -> bool {
+    async fn load(&self, state: &mut State) -> bool {
         let fetch = async {
             let mut attempt = 2;
             loop {
@@ -80,7 +80,6 @@ impl SecretStore {
         };
         match Error::by(Instant::now() + MAX_WAIT, "SSM GetParameter", fetch).await {
             Ok(text) => {
-                let mut state = self.state();
                 state.secrets = Secrets::parse(&text.unwrap_or_default()).into();
                 state.loaded = SystemTime::now();
                 true
@@ -90,10 +89,6 @@ impl SecretStore {
                 false
             }
         }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use crate::item::ItemBody;
 use crate::pending::Marker;
 use crate::table::{Item, Key, MARKER, number};
-use crate::{Body, Error, Inbox, Pending, pause};
+use crate::{Body, Error, Inbox, Message, Pending, pause};
 
 const IS_NEW: &str = "attribute_not_exists(pk)";
 
@@ -44,9 +44,9 @@ impl Inbox {
         };
         let item = self.event_item(pending, body);
         let write = async {
-            match pending.marker.is_some() {
-                false => self.put_if_new(item).await,
-                true => Box::pin(self.put_with_marker(item, pending)).await,
+            match &pending.marker {
+                None => self.put_if_new(item).await,
+                Some(marker) => Box::pin(self.put_with_marker(item, marker, &mut pending.message)).await,
             }
         };
         Error::by(part_way(deadline, 2), "the write to DynamoDB", write).await
@@ -62,10 +62,8 @@ impl Inbox {
     }
 
     /// A duplicate takes the id that the first copy was given.
-    async fn put_with_marker(&self, item: Item, pending: &mut Pending) -> Result<Outcome, Error> {
-        let Pending { message, marker: Some(Marker { digest, window_secs }), .. } = pending else {
-            return self.put_if_new(item).await;
-        };
+    async fn put_with_marker(&self, item: Item, marker: &Marker, message: &mut Message) -> Result<Outcome, Error> {
+        let Marker { digest, window_secs } = marker;
         let (arrived_at, window) = (message.received_at.as_millisecond(), i64::from(*window_secs) * 1000);
         let marker = MarkerItem { key: Key::new(&message.endpoint, digest, MARKER), arrived_at, event_id: &message.id };
         let put = |item| Put::builder().table_name(&self.table).set_item(Some(item));

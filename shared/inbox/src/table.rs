@@ -43,12 +43,16 @@ impl Key {
 
     /// An item about one trip of an event through its queue: the first, or a replay.
     pub fn of_trip(message: &Message, sk: &str) -> Self {
-        let sk = message.replay_id.as_ref().map_or_else(|| sk.to_owned(), |replay| format!("{sk}#{replay}"));
-        Self::new(&message.endpoint, &message.id, sk)
+        Self::new(&message.endpoint, &message.id, sk).of_replay(message.replay_id.as_deref())
+    }
+
+    pub fn of_replay(mut self, replay_id: Option<&str>) -> Self {
+        self.sk.extend(replay_id.into_iter().flat_map(|id| ["#", id]));
+        self
     }
 
     pub fn id(&self) -> &str {
-        self.pk.split_once('#').unwrap_or_default().1
+        parts(&self.pk).1
     }
 
     fn attributes(&self) -> Item {
@@ -86,9 +90,14 @@ pub fn number(value: impl ToString) -> AttributeValue {
     AttributeValue::N(value.to_string())
 }
 
+/// The endpoint and the id in a partition key.
+pub fn parts(pk: &str) -> (&str, &str) {
+    pk.split_once('#').unwrap_or_default()
+}
+
 /// The event id in an item's key.
 pub fn id_of(item: &Item) -> &str {
-    item.get("pk").and_then(|pk| pk.as_s().ok()?.split_once('#')).unwrap_or_default().1
+    item.get("pk").and_then(|pk| pk.as_s().ok()).map_or("", |pk| parts(pk).1)
 }
 
 pub fn from_item<T: DeserializeOwned>(item: impl Into<serde_dynamo::Item>) -> Result<T, Error> {

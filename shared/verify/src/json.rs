@@ -50,7 +50,7 @@ impl<'a> Json<'a> {
         self.each(pointer).collect()
     }
 
-    /// One at a time: a body that nobody has verified yet may hold millions.
+    /// Holds only a slice for each item until its turn: a body that nobody has verified yet may have millions.
     pub(crate) fn each(&self, pointer: &str) -> impl Iterator<Item = Self> {
         let items = self.at(pointer).and_then(|array| serde_json::from_str::<Vec<&RawValue>>(array.raw).ok());
         items.into_iter().flatten().map(|item| item.get().into())

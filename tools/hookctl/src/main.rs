@@ -5,6 +5,7 @@ mod check;
 mod events;
 mod explain;
 mod input;
+mod lambda_event;
 mod new;
 mod output;
 mod query;

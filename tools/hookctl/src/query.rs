@@ -90,8 +90,9 @@ impl Filter {
 
     /// The newest `limit` events that match, newest first.
     pub async fn find(&self, inbox: &Inbox, endpoints: &[Endpoint], limit: usize) -> Result<Vec<Found>> {
-        let times =
-            self.since.map_or(0, Timestamp::as_millisecond)..=self.until.unwrap_or(Timestamp::MAX).as_millisecond();
+        // An expired event lingers for days, and may outlast the claim which says that it is done.
+        let since = self.since.unwrap_or(Timestamp::MIN).max(Timestamp::now() - inbox.retention);
+        let times = since.as_millisecond()..=self.until.unwrap_or(Timestamp::MAX).as_millisecond();
         let shards = endpoints.iter().flat_map(|endpoint| (0..SHARDS).map(move |shard| (&endpoint.name, shard)));
         let mut listing = Listing {
             shards: shards
@@ -144,7 +145,7 @@ impl Listing {
             let newest = self.shards.iter_mut().max_by_key(|(_, read)| read.front().map(|entry| entry.stored_at));
             let Some(entry) = newest.and_then(|(_, read)| read.pop_front()) else { break };
             if admits(&entry) {
-                let (endpoint, id) = entry.key.pk.split_once('#').unwrap_or_default();
+                let (endpoint, id) = table::parts(&entry.key.pk);
                 let stored_at = Timestamp::from_millisecond(entry.stored_at)?;
                 taken.push(Found {
                     endpoint: endpoint.into(),

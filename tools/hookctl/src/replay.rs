@@ -62,7 +62,7 @@ impl Replay {
             }
         };
         if self.resume.is_some() {
-            let mark = |id: &String| Key::new(&endpoint.name, id, format!("{QUEUED}#{replay_id}"));
+            let mark = |id: &String| Key::new(&endpoint.name, id, QUEUED).of_replay(Some(&replay_id));
             let marks = query::notes(&stack.inbox, &ids.iter().map(mark).collect::<Vec<_>>()).await?;
             ids.retain(|id| !marks.contains_key(&mark(id)));
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use aws_sdk_ssm::types::ParameterType;
+use aws_sdk_ssm::types::{ParameterStringFilter, ParameterType};
 use inbox::Error;
 use inbox::table::{Key, SECRET_USED};
 use jiff::Timestamp;
@@ -199,7 +199,18 @@ async fn write(stack: &Stack, kind: &str, name: &str, secrets: &[Secret]) -> Res
     }
     let text = secrets.iter().map(Secret::expose).collect::<Vec<_>>().join("\n");
     ensure!(text.len() <= 4096, "an endpoint's secrets must fit in 4 KB; remove an old one first");
-    let put = ssm.put_parameter().name(parameter).value(text).r#type(ParameterType::SecureString).overwrite(true);
+    // An overwrite that names no key goes back to AWS's own.
+    let by_name = ParameterStringFilter::builder().key("Name").option("Equals").values(&parameter).build()?;
+    let pages = ssm.describe_parameters().parameter_filters(by_name).into_paginator().send().try_collect().await;
+    let pages = pages.map_err(|error| Error::aws("SSM DescribeParameters", error))?;
+    let key = pages.iter().flat_map(|page| page.parameters()).find_map(|found| found.key_id.clone());
+    let put = ssm
+        .put_parameter()
+        .set_key_id(key)
+        .name(parameter)
+        .value(text)
+        .r#type(ParameterType::SecureString)
+        .overwrite(true);
     put.send().await.map_err(|error| Error::aws("SSM PutParameter", error))?;
     Ok(())
 }

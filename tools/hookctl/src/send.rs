@@ -9,7 +9,8 @@ use jiff::{SignedDuration, Timestamp};
 use verify::http::{StatusCode, Uri};
 use verify::{Provider, Request, Secret};
 
-use crate::input::{self, LambdaEvent, OwnOptions, OwnSecret};
+use crate::input::{self, OwnOptions, OwnSecret};
+use crate::lambda_event::LambdaEvent;
 use crate::stack::Target;
 use crate::{Verdict, output};
 

@@ -106,7 +106,7 @@ async fn report(stack: &Stack, endpoint: &Endpoint) -> Result<Report> {
         (
             dead_letters > 0,
             format!(
-                "it has dead letters. See `hookctl events list {name} --state failed,dead`, then run `hookctl redrive {name}`"
+                "it has dead letters. See `hookctl events list {name} --state failed,dead,running,queued`, then run `hookctl redrive {name}`"
             ),
         ),
     ];
