@@ -22,6 +22,7 @@ from deploy import cost
 from stack.processes import ROOT, wait_until
 from stack.project import binary
 from stack.resources import Resources
+from support.rig import need
 
 SECRET = "whsec_" + base64.b64encode(b"the provider's signing secret").decode()
 FORWARD_SECRET = "whsec_" + base64.b64encode(b"the forwarder's signing secret").decode()
@@ -111,6 +112,7 @@ class Stack:
 
 @pytest.fixture(scope="module")
 def stack(aws, tmp_path_factory):
+    need("bird")
     subprocess.run(["cargo", "build", "--quiet", "--bin", "hookctl"], cwd=ROOT, check=True)
     example = copy_infra(tmp_path_factory.mktemp("checkout")) / "example"
     (example / "provider_override.tf").write_text(PROVIDER_OVERRIDE)
