@@ -73,6 +73,8 @@ def test_dev_shows_events_serves_make_invoke_and_leaves_nothing_behind(tmp_path)
         invoked = subprocess.run(stack_command("invoke", *ports), cwd=ROOT, env=ENV, capture_output=True, text=True)
         assert json.loads(invoked.stdout)["body"] == '{"status":"stored"}', invoked
         wait_until(lambda: any("handled" in line for line in lines), "the event to be shown")
+        assert any('function="worker"' in line for line in lines)
+        assert not any("INFO" in line or "MAX_CONCURRENCY" in line for line in lines)
         started = descendants(dev.child.pid)
         assert len(started) >= 5
         if Path("/proc/net/tcp").exists():

@@ -163,7 +163,9 @@ class Run:
         print(f"\nseed {SEED}: {len(sender.acknowledged)} events acknowledged in {sender.requests} requests")
         print(f"{len(self.witness.completions)} completed; {len(self.forwarded)} posts for {forwarded} forwarded")
         print(f"{calls.total()} AWS calls, {sum(by_kind.values())} faults: {by_kind}")
-        print(f"{pairs - len(unmet)} of {pairs} pairs of call and fault were met, but not {unmet}")
+        print(f"{pairs - len(unmet)} of {pairs} pairs of call and fault were met")
+        if sender.events >= 1000:  # A short run has no time for the rare calls.
+            print(f"not met: {unmet}")
 
 
 def test_every_acknowledged_event_is_handled_once_with_the_right_bytes(rig, capsys):

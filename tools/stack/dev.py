@@ -13,7 +13,9 @@ from stack.local import LocalStack
 from stack.processes import LOOPBACK, StackError
 
 SWEEP_EVERY_SECS = 60
-SHOWN_FIELDS = ("event_id", "type", "events", "action", "cause", "kept_as", "retry_in_secs", "tally")
+# What `cargo lambda watch` says as it starts and replaces functions.
+WATCH_CHATTER = (" INFO ", "ERROR command killed")
+SHOWN_FIELDS = ("function", "event_id", "type", "events", "action", "cause", "kept_as", "retry_in_secs", "tally")
 
 
 def show(line: str) -> None:
@@ -22,13 +24,14 @@ def show(line: str) -> None:
         fields = json.loads(line)
         outcome = fields["outcome"]
     except (ValueError, TypeError, KeyError):
-        print(line, flush=True)
+        if not line.startswith(WATCH_CHATTER):
+            print(line, flush=True)
         return
     if outcome == "swept" and not (fields["tally"]["queued"] or fields["tally"]["stuck"]):
         return
     # JSON's escapes keep a sender's control codes from the terminal.
     details = "  ".join(f"{name}={json.dumps(fields[name])}" for name in SHOWN_FIELDS if name in fields)
-    print(f"{time.strftime('%H:%M:%S')}  {fields.get('endpoint', ''):<10} {outcome:<10} {details}", flush=True)
+    print(f"{time.strftime('%H:%M:%S')}  {fields.get('endpoint', '-'):<10} {outcome:<10} {details}", flush=True)
 
 
 def sweep_on_schedule(stack: LocalStack) -> None:
@@ -53,7 +56,7 @@ def run(directory: Path, port: int, aws_port: int, forward_url: str | None) -> N
         print(f"Consumer      {f'the forwarder, to {forward_url}' if forward_url else 'functions/worker'}")
         example = "bird" if "bird" in providers else next(iter(providers), "<provider>")
         print(f"\nReady. In another terminal, try:\n  {prefix}{hookctl} --local send {example}")
-        print("Edits to the functions take effect as you save. Ctrl-C stops everything.\n", flush=True)
+        print("A saved edit is live when its function has started again. Ctrl-C stops everything.\n", flush=True)
         threading.Thread(target=sweep_on_schedule, args=(stack,), daemon=True).start()
         while stack.alive:
             time.sleep(0.5)

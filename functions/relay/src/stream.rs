@@ -66,7 +66,7 @@ impl Relay {
         }
         let failed = numbers.into_iter().zip(&messages).zip(results).filter_map(|((number, message), result)| {
             let error = result.err()?;
-            Line::new("not_queued").endpoint(&endpoint).event(message).cause(&error).print();
+            Line::new("not_queued").event(message).cause(&error).print();
             (!error.is_permanent()).then_some(number)
         });
         failed.collect()

@@ -67,7 +67,7 @@ impl Consumer {
             Err(failure) => self.put_off(record, failure).await,
         };
         line = match &message {
-            Ok(message) => line.endpoint(&message.endpoint).event(message),
+            Ok(message) => line.event(message),
             Err(_) => line.with("message_id", &record.message_id),
         };
         line.with("body_sha256", digest).with("receives", record.receives()).took(started.elapsed()).print();

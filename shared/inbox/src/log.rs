@@ -40,7 +40,10 @@ impl Line {
     }
 
     pub fn event(self, message: &Message) -> Self {
-        self.with("event_id", &message.id).with("type", &message.kind).with("replay_id", &message.replay_id)
+        self.endpoint(&message.endpoint)
+            .with("event_id", &message.id)
+            .with("type", &message.kind)
+            .with("replay_id", &message.replay_id)
     }
 
     pub fn cause(self, cause: impl Display) -> Self {

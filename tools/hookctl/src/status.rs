@@ -98,7 +98,10 @@ async fn report(stack: &Stack, endpoint: &Endpoint) -> Result<Report> {
     let refusing = rejected.first().is_some_and(|refused| Some(refused.received_at) > last_event_at);
 
     let problems = [
-        (secrets == 0, format!("it has no usable secret, and answers 503. Run `hookctl secrets add {name}`")),
+        (
+            secrets == 0,
+            format!("it has no usable secret. Run `hookctl secrets add {name}`, and `make deploy` if it is new"),
+        ),
         (unsigned, "the forwarder has no secret to sign with. Run `hookctl secrets generate forwarder`".to_owned()),
         (refusing && secrets > 0, format!("its latest request was rejected. Run `hookctl explain {name}`")),
         (spilled > 0, "events are waiting to be stored. If they stay, read the relay's log".to_owned()),
