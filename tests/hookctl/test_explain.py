@@ -187,3 +187,14 @@ def test_it_reads_a_captured_file_with_no_stack(rig, tmp_path, form):
         "dropped whsec_"
         in rig.hookctl("explain", "myaza", tmp_path / "capture", "--secret-file", "-", stdin=SECRET.encode()).text
     )
+
+
+def test_it_points_at_a_secret_that_another_endpoint_has_too(rig):
+    rig.endpoint("myaza", "staging", secrets=OTHER_SECRET)
+    assert rig.receiver("myaza", secrets=OTHER_SECRET).status(by_key(SECRET)) == 401
+    assert "is staging's too" in rig.hookctl("explain", "myaza", status=1).text
+
+
+def test_it_says_when_a_refusal_was_one_of_checks(rig):
+    rig.hookctl("check", rig.serve("myaza").url, "--endpoint", "myaza")
+    assert "`hookctl check` sent this request" in rig.hookctl("explain", "myaza").text

@@ -13,21 +13,25 @@ use crate::output::Format;
 use crate::stack::{Endpoint, Target};
 use crate::{Verdict, send};
 
+pub const ID_PREFIX: &str = "hookctl_check_";
 const TYPE: &str = "hookctl.check";
 /// The least that any provider here waits.
 const QUICK: Duration = Duration::from_secs(3);
 
 /// Test any receiver's handling of good, changed, stale and repeated deliveries
 #[derive(clap::Args)]
-#[command(after_help = "Its events have the type hookctl.check and ids that start with hookctl_check_.
+#[command(
+    after_help = "Its events have the type hookctl.check and ids that start with hookctl_check_. Those that are accepted reach the real
+consumer, and those that are refused count towards the endpoint's alarm.
 
 Examples:
   hookctl check http://localhost:3000/hooks --provider myaza --secret-file secrets.txt
-  hookctl check https://example.com/hooks/stripe --endpoint stripe")]
+  hookctl check https://example.com/hooks/stripe --endpoint stripe"
+)]
 pub struct Check {
     url: String,
     /// Whose deliveries the receiver takes
-    #[arg(long, requires = "secret_file", required_unless_present = "endpoint")]
+    #[arg(long, requires = "secret_file")]
     provider: Option<String>,
     /// Take the provider and secrets from this endpoint of the stack
     #[arg(long, conflicts_with_all = ["provider", "secret_file"])]
@@ -131,7 +135,7 @@ impl Checker {
 
     /// An unsigned event with a new id, named under each field that the providers use.
     fn event(&self) -> Result<Request> {
-        let id = format!("hookctl_check_{}", &inbox::random_id()[..16]);
+        let id = format!("{ID_PREFIX}{}", &inbox::random_id()[..16]);
         let body = serde_json::json!({
             "id": id, "event_id": id, "sg_event_id": id, "eventId": id,
             "type": TYPE, "event": TYPE, "event_type": TYPE, "object": TYPE, "subscriptionType": TYPE,

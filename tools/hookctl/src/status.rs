@@ -64,7 +64,7 @@ impl Status {
             let last = or_dash(report.last_event_at.map(output::time));
             [report.endpoint.clone(), secrets, last, backlog, in_flight, dead, report.url.clone()]
         };
-        let header = ["ENDPOINT", "SECRETS", "LAST EVENT", "BACKLOG", "IN FLIGHT", "DEAD", "URL"];
+        let header = ["ENDPOINT", "SECRETS", "LAST EVENT", "BACKLOG", "IN FLIGHT", "DEAD LETTERS", "URL"];
         self.format.rows(&reports, header, cells, "The stack has no endpoints.")?;
         if !self.format.json {
             for report in &reports {

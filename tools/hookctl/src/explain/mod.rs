@@ -9,13 +9,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
-use verify::{Provider, Request, Secrets, VerifyError};
+use verify::{Json, Provider, Request, Secret, Secrets, VerifyError};
 
 use self::mistakes::{Known, MISTAKES, Trial};
 use crate::input::{self, OwnOptions, OwnSecret};
 use crate::output::{self, Format};
 use crate::stack::{Endpoint, Stack, Target};
-use crate::{Verdict, secrets};
+use crate::{Verdict, check, secrets};
 
 /// Two mistakes at once take thousands of trials, each of which hashes the body.
 const MAX_BYTES_FOR_PAIRS: usize = 128 << 10;
@@ -137,8 +137,15 @@ impl Case {
             let reason = reason.or_else(|| Some(self.provider.check_key(secret).err()?.to_string()))?;
             Some(format!("the stored secret {} looks wrong: {reason}", secret.fingerprint()))
         });
+        let shared = self.known.other_secrets.iter().filter(|_| unsolved).filter_map(|(name, theirs)| {
+            let is_theirs = |ours: &&Secret| theirs.keys().iter().any(|other| other.expose() == ours.expose());
+            let fingerprint = self.secrets.keys().iter().find(is_theirs)?.fingerprint();
+            Some(format!("the stored secret {fingerprint} is {name}'s too, and may have been added here by mistake"))
+        });
+        let id = Json::new(&self.request.body).text("/id").filter(|id| id.starts_with(check::ID_PREFIX));
+        let drill = id.map(|_| "`hookctl check` sent this request, and meant it to be refused".to_owned());
         Explanation {
-            hints: hints.collect(),
+            hints: hints.chain(shared).chain(drill).collect(),
             ruled_out: MISTAKES.iter().map(|(name, _)| *name).filter(|_| unsolved).collect(),
             error: error.map(|error| error.to_string()),
             causes,
@@ -210,9 +217,9 @@ impl Explanation {
         for Cause { mistake, detail } in &self.causes {
             output::line(format!("Cause: {mistake}: {detail}"))?;
         }
+        self.hints.iter().try_for_each(|hint| output::line(format!("Likely: {hint}")))?;
         if self.causes.is_empty() {
             output::line(format!("Ruled out: {}.", self.ruled_out.join(", ")))?;
-            self.hints.iter().try_for_each(|hint| output::line(format!("Likely: {hint}")))?;
             output::line(format!(
                 "The sender has another secret, such as a test one or an API key, or the request is forged. Copy the signing secret from the provider again, and run `hookctl secrets add {endpoint}`."
             ))?;
