@@ -176,7 +176,7 @@ run "every_setting" {
   assert {
     condition = (
       [for key in keys(aws_cloudwatch_metric_alarm.alarm) : key if can(regex("silent|errors|^api", key))] ==
-      ["acme.silent", "api.rate-limited", "billing.errors", "forwarder.errors", "sweeper.errors", "worker.errors"]
+      ["acme.silent", "api.rate-limited", "billing.errors", "forwarder.errors", "relay.errors", "sweeper.errors", "worker.errors"]
     )
     error_message = "Each optional part brings its alarm."
   }
