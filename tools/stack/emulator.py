@@ -1,6 +1,7 @@
 """MiniStack on loopback, and an environment from which no real AWS account can be reached."""
 
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from stack.processes import LOOPBACK, TOOLS_BIN, Process
 
 REGION = "us-east-1"
 DUMMY_KEY = "test"
+# A full garbage collection stops the emulator for up to half a second, which a receiver takes for an outage.
+MINISTACK = "import gc; gc.set_threshold(700, 10, 1 << 30); from ministack.app import main; main()"
 
 
 def local_env(aws_url: str) -> dict[str, str]:
@@ -62,8 +65,9 @@ class Emulator:
             "LOG_LEVEL": "WARNING",
         }
         self.process = Process(
-            [TOOLS_BIN / "ministack"], env | self._extra_env, lambda line: print(line, file=self._log_file)
+            [sys.executable, "-c", MINISTACK], env | self._extra_env, lambda line: print(line, file=self._log_file)
         )
+        self.process.name = "MiniStack"
         try:
             self.process.wait_for_port(self.port, self._log)
         except BaseException:
