@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from support.rig import PUBLIC_URL
+from support.rig import PUBLIC_URL, logged
 from support.signers import SECRET, Delivery, b64, github, mac, myaza
 
 FORM = "application/x-www-form-urlencoded"
@@ -27,6 +27,14 @@ def test_a_signed_url_is_verified_over_the_query_as_sent(rig, public_url):
     assert [receiver.status(delivery.changed(query=query)) for query in ("a=x+y&b=2", "b=2&a=x%20y")] == [401, 401]
     assert receiver.status(delivery) == 200
     assert rig.queued("twilio")[0]["query"] == "b=2&a=x+y"
+
+
+def test_an_item_of_a_twilio_batch_can_be_signed_again_alone(rig):
+    receiver = rig.serve("twilio")
+    rig.hookctl("send", "twilio", "streamed-json")
+    (message,) = rig.queued("twilio")
+    rig.hookctl("replay", "twilio", message["id"], "--to", receiver.url)
+    assert logged(receiver, "duplicate")[0]["event_id"] == message["id"]
 
 
 def test_myazas_older_signature_needs_the_option_and_is_never_a_fallback(rig):

@@ -174,6 +174,17 @@ def meta(s: Suite) -> None:
         s.accepts(name, sign(d.but(body=text)), *events)
     unavailable = body(entry({"messages": [message("1", type="unsupported", errors=[{"code": 131060}])]}))
     s.accepts("unavailable", sign(d.but(body=unavailable)), one | {"id": "w1:131060", "body": unavailable})
+    group = {"status": "read", "recipient_type": "group"}
+    members = ("recipient_participant_id", "recipient_participant_user_id", "participant_recipient_id")
+    recurring: list[Fields] = [group | {field: member} for field in members for member in "ab"]
+    recurring += [{"status": "pending", "payment": {"transaction": {"id": attempt}}} for attempt in "ab"]
+    alike = [statuses("")["statuses"][0] | fields for fields in recurring]
+    each = [
+        event(f"~status {n}", f"{whatsapp}.statuses", "w1", at, body(entry({"statuses": [status]})))
+        for n, status in enumerate(alike)
+    ]
+    s.accepts("a group's members and a payment's attempts", sign(d.but(body=body(entry({"statuses": alike})))), *each)
+    s.accepts("one member again", sign(d.but(body=each[3]["body"])), each[3])
     history = body(entry(messages("1"), field="history"))
     s.accepts("history is not a new message", sign(d.but(body=history)), event("~history", f"{whatsapp}.history"))
 

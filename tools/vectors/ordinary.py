@@ -139,7 +139,7 @@ def twilio(s: Suite) -> None:
     token, sdk = "I-Twilio-Idempotency-Token", RequestValidator(s.secret)
 
     def sign(d: Delivery, algorithm: str | None = None) -> Delivery:
-        fields = MultiDict([] if d.body.startswith("{") else parse_qsl(d.body, keep_blank_values=True))
+        fields = MultiDict([] if d.body.startswith(("{", "[")) else parse_qsl(d.body, keep_blank_values=True))
         return d.but({header: sdk.compute_signature(d.url, fields, algorithm)}, by="twilio")
 
     def text(label: str) -> dict[str, str]:
@@ -169,9 +169,23 @@ def twilio(s: Suite) -> None:
     s.refuses("a body added to a signed URL", get.but(method="POST", body='{"a":1}'))
     d = s.sample("streamed-json")
     s.refuses("JSON with no digest", sign(d, "HMAC_SHA256"))
-    d = sign(d.but(url=f"{d.url}?bodySHA256={sdk.compute_hash(d.body)}"), "HMAC_SHA256")
-    assert sdk.validate(d.url, d.body, d.headers[header], "HMAC_SHA256")
-    s.basics("JSON", d, header, None, event("~10", "com.twilio.messaging.message.delivered"))
+
+    def sign_json(body: str) -> Delivery:
+        signed = sign(d.but(body=body, url=f"{d.url}?bodySHA256={sdk.compute_hash(body)}"), "HMAC_SHA256")
+        assert sdk.validate(signed.url, body, signed.headers[header], "HMAC_SHA256")
+        return signed
+
+    first = event(
+        "EZ7c1e5a9d3b8f4026a4d0c6e2f9b17358",
+        "com.twilio.messaging.message.delivered",
+        "SM4f7a0c2e9b6d4183a5c8e1f0b3d69274",
+        "2027-01-02T10:31:07.412Z",
+        d.body[1:-1],
+    )
+    second = event("EZ2", "other", body='{"specversion":"1.0","id":"EZ2","type":"other"}')
+    s.basics("Event Streams", sign_json(d.body), header, None, first)
+    s.accepts("regrouped", sign_json(f"[{second['body']},{first['body']}]"), second, first)
+    s.accepts("other JSON, whose id may be a resource's", sign_json('{"id":"1","type":"a"}'), event("~10", "a"))
 
 
 @provider

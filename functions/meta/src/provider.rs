@@ -107,12 +107,7 @@ fn split_change(change: &Json) -> Vec<Update> {
     // Each status repeats its message's id, and an "unavailable" error must not stand for the message that follows it.
     let lists = [
         (MESSAGES, "messages", ["/id", ERROR].as_slice(), "/from"),
-        (
-            STATUSES,
-            "statuses",
-            &["/id", "/status", "/recipient_id", "/recipient_participant_id", ERROR],
-            "/recipient_id",
-        ),
+        (STATUSES, "statuses", &["/id", "/status", "/recipient_id", ERROR], "/recipient_id"),
     ];
     let mut updates = Vec::new();
     for (list, kind, id, number) in lists {
@@ -122,10 +117,21 @@ fn split_change(change: &Json) -> Vec<Update> {
                 Some(contact) => Json::from(with_none.holding(CONTACTS, contact).as_str()).holding(list, item.raw()),
                 None => with_all_contacts.holding(list, item.raw()),
             };
-            let event = Event::new(item.composite(id)).kind(Some(kind)).subject(item.text("/id"));
-            let event = event.occurred(item.text("/timestamp"), Unit::Seconds);
+            let event = match list == STATUSES && can_recur(&item) {
+                true => Event::known_by(&[item.raw().as_bytes()]),
+                false => Event::new(item.composite(id)),
+            };
+            let event =
+                event.kind(Some(kind)).subject(item.text("/id")).occurred(item.text("/timestamp"), Unit::Seconds);
             updates.push((event, body));
         }
     }
     updates
+}
+
+/// One message has the same status for each member of a group, whom Meta names in several ways, and may have it for each
+/// attempt at a payment.
+fn can_recur(status: &Json) -> bool {
+    status.text("/recipient_type").as_deref() == Some("group")
+        || ["/group_id", "/payment"].iter().any(|field| status.at(field).is_some())
 }

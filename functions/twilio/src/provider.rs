@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use verify::Part::{Custom, Url, UrlAs};
 use verify::algorithm::{HMAC_SHA1, HMAC_SHA256, sha256};
-use verify::{Encoding, Event, Field, Json, Method, Provider, Reply, Request, Scheme, Verified, VerifyError};
+use verify::{Encoding, Event, Field, Json, Method, Provider, Reply, Request, Scheme, Unit, Verified, VerifyError};
 
 pub const PROVIDER: &dyn Provider = &Twilio;
 
@@ -41,6 +41,10 @@ impl Provider for Twilio {
     }
 
     fn identify<'a>(&self, request: &Verified<'a>) -> Vec<Event<'a>> {
+        let streamed = request.document().batch();
+        if streamed.first().is_some_and(|item| item.at("/specversion").is_some()) {
+            return streamed.into_iter().map(cloud_event).collect();
+        }
         let field = |name| request.form(name).or_else(|| request.query(name));
         let message = field("MessageStatus").or_else(|| field("SmsStatus")).map(|status| format!("message.{status}"));
         let call = field("CallStatus").map(|status| format!("call.{status}"));
@@ -60,9 +64,13 @@ impl Provider for Twilio {
     }
 
     fn prepare(&self, request: &mut Request) {
-        if !request.body.is_empty() && !request.is_form() && request.query("bodySHA256").is_none() {
+        let digest = body_digest(request);
+        // An item of a batch is stored with the whole batch's digest.
+        if let Some(earlier) = request.query("bodySHA256") {
+            request.url = request.url.replace(&format!("bodySHA256={earlier}"), &format!("bodySHA256={digest}"));
+        } else if !request.body.is_empty() && !request.is_form() {
             let joiner = if request.raw_query().is_some() { '&' } else { '?' };
-            request.url = format!("{}{joiner}bodySHA256={}", request.url, body_digest(request));
+            request.url = format!("{}{joiner}bodySHA256={digest}", request.url);
         }
     }
 
@@ -82,6 +90,15 @@ impl Provider for Twilio {
         (secret.len() == 34 && (secret.starts_with("AC") || secret.starts_with("SK")))
             .then_some("it is an account or API key SID; use the primary auth token")
     }
+}
+
+/// An item of Event Streams, which alone among Twilio's senders gives ids.
+fn cloud_event(item: Json) -> Event {
+    Event::new(item.text("/id"))
+        .kind(item.text("/type"))
+        .subject(item.text("/data/messageSid"))
+        .occurred(item.text("/time"), Unit::Rfc3339)
+        .body(item.raw().as_bytes())
 }
 
 /// What is signed after the URL. A body that neither this nor the URL covers is refused.
