@@ -50,6 +50,17 @@ def test_the_standardwebhooks_package_verifies_what_it_sends(rig, app, size):
     assert "x-evil" not in call.headers and "x-myaza-signature-v2" not in call.headers
 
 
+def test_a_senders_header_never_stands_for_one_of_the_forwarders(rig, app):
+    (event_id,) = rig.store({})
+    (record,) = rig.receive("bird")
+    theirs = dict.fromkeys(["webhook-id", "x-webhook-event-id", "x-webhook-subject"], "theirs")
+    record["body"] = json.dumps(json.loads(record["body"]) | {"headers": theirs})
+    assert rig.trigger(forwarder(rig, app.url), "bird", [record]) == []
+    (call,) = app.calls
+    assert [call.headers.get(name) for name in theirs] == [f"bird:{event_id}", event_id, None]
+    Webhook(SECRET).verify(call.body, call.headers)
+
+
 def test_a_replay_has_an_id_of_its_own(rig, app):
     (event_id,) = rig.store({})
     rig.hookctl("replay", "bird", event_id)

@@ -36,9 +36,13 @@ impl Message {
             ("x-webhook-subject", self.subject.as_ref().map(text)),
             ("x-webhook-query", self.query.clone()),
         ];
-        request.headers.extend(
-            own.into_iter().filter_map(|(name, value)| Some((HeaderName::from_static(name), value?.try_into().ok()?))),
-        );
+        // An in-house sender may use the same names.
+        for (name, value) in own {
+            match value.and_then(|value| value.try_into().ok()) {
+                Some(value) => request.headers.insert(name, value),
+                None => request.headers.remove(name),
+            };
+        }
 
         let mut signatures = Vec::new();
         for secret in secrets.keys() {
