@@ -133,6 +133,20 @@ CASES = {
         "in Unix seconds",
     ),
     "slow clock": ("myaza", SECRET, lambda: myaza(BODY, "a", age=3630), ["clock"], "signed 1h 3"),
+    "late, beside the older header": (
+        "myaza",
+        SECRET,
+        lambda: myaza(BODY, "a", age=900).with_headers(x_myaza_signature=f"sha256={mac(SECRET, BODY).hex()}"),
+        ["clock"],
+        "slow",
+    ),
+    "late by its own window": (
+        "myaza",
+        SECRET,
+        lambda: myaza(BODY, "a", age=100).with_headers(x_myaza_replay_window="30"),
+        ["clock"],
+        "the request itself asks",
+    ),
     "fast clock": ("myaza", SECRET, lambda: myaza(BODY, "a", age=-630), ["clock"], "fast"),
     "no slash": (
         "square",

@@ -23,17 +23,19 @@ pub struct Trial {
 }
 
 type Variants = Vec<(String, Trial)>;
-type Vary = fn(&Trial, &Known) -> Variants;
+pub type Mistake = (&'static str, fn(&Trial, &Known) -> Variants);
+
+pub const UNIT: Mistake = ("the timestamp's unit", unit);
 
 /// Where two apply to the secret, the earlier one must come first: quotes come off before a prefix can.
-pub const MISTAKES: &[(&str, Vary)] = &[
+pub const MISTAKES: &[Mistake] = &[
     ("another endpoint's secret", other_endpoint),
     ("quotes in the secret", quotes),
     ("escapes in the secret", escapes),
     ("white space in the secret", white_space),
     ("the key's decoding", decoding),
     ("the secret's prefix", prefix),
-    ("the timestamp's unit", unit),
+    UNIT,
     ("the signature's encoding", encoding),
     ("a missing timestamp prefix", bare_body),
     ("another hash", hash),

@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use verify::{Json, Provider, Request, Secret, Secrets, VerifyError};
 
-use self::mistakes::{Known, MISTAKES, Trial};
+use self::mistakes::{Known, MISTAKES, Mistake, Trial, UNIT};
 use crate::input::{self, OwnOptions, OwnSecret};
 use crate::output::{self, Format};
 use crate::stack::{Endpoint, Stack, Target};
@@ -163,20 +163,20 @@ impl Case {
         let clock = |signed_at: Option<Timestamp>| signed_at.and_then(|at| self.clock(at));
         if let Some(signed_at) = trials.iter().find_map(Trial::signed_at) {
             // The signature is right and the time is not. In the other unit, it may be.
-            let unit = trials
-                .iter()
-                .find_map(|trial| self.try_one(trial, 0, &|found| found.signed_at().filter(|at| clock(*at).is_none())));
+            let unit = trials.iter().find_map(|trial| {
+                self.try_one(trial, &[UNIT], &|found| found.signed_at().filter(|at| clock(*at).is_none()))
+            });
             let narrowed =
                 || Cause { mistake: "clock", detail: format!("{error}; the request itself asks for that tolerance") };
             return Some(vec![unit.map(|(cause, _)| cause).or(clock(signed_at)).unwrap_or_else(narrowed)]);
         }
-        let single = trials.iter().find_map(|trial| self.try_one(trial, 0, &Trial::signed_at));
+        let single = trials.iter().find_map(|trial| self.try_one(trial, MISTAKES, &Trial::signed_at));
         let found = single.map(|(cause, signed_at)| (vec![cause], signed_at)).or_else(|| {
             trials.iter().filter(|_| self.request.body.len() <= MAX_BYTES_FOR_PAIRS).find_map(|trial| {
                 (0..MISTAKES.len()).find_map(|index| {
                     let (name, vary) = MISTAKES[index];
                     vary(trial, &self.known).into_iter().find_map(|(detail, varied)| {
-                        let (second, signed_at) = self.try_one(&varied, index + 1, &Trial::signed_at)?;
+                        let (second, signed_at) = self.try_one(&varied, &MISTAKES[index + 1..], &Trial::signed_at)?;
                         Some((vec![Cause { mistake: name, detail }, second], signed_at))
                     })
                 })
@@ -185,9 +185,14 @@ impl Case {
         found.map(|(causes, signed_at)| causes.into_iter().chain(clock(signed_at)).collect())
     }
 
-    /// The first mistake from number `from` on that gives a trial which `passes`.
-    fn try_one<T>(&self, trial: &Trial, from: usize, passes: &dyn Fn(&Trial) -> Option<T>) -> Option<(Cause, T)> {
-        MISTAKES[from..].iter().find_map(|&(mistake, vary)| {
+    /// The first of `mistakes` that gives a trial which `passes`.
+    fn try_one<T>(
+        &self,
+        trial: &Trial,
+        mistakes: &[Mistake],
+        passes: &dyn Fn(&Trial) -> Option<T>,
+    ) -> Option<(Cause, T)> {
+        mistakes.iter().find_map(|&(mistake, vary)| {
             let mut varied = vary(trial, &self.known).into_iter();
             varied.find_map(|(detail, varied)| Some((Cause { mistake, detail }, passes(&varied)?)))
         })
