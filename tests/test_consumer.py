@@ -48,6 +48,20 @@ def test_a_message_that_keeps_failing_is_dead_lettered(rig, fault):
     assert all(line.startswith("{") for line in consumer.output), "a panic is one log line too"
 
 
+@pytest.mark.parametrize(("last", "setting"), [(20, {}), (3, {"WEBHOOK_MAX_TRIES": "3"})])
+def test_the_last_try_dead_letters_the_event_at_once(rig, last, setting):
+    (event_id,) = rig.store({"then": "fail"})
+    consumer, (record,) = drill(rig, **setting), rig.receive("bird")
+    for receives, status, retried, dead_letters in ((last - 1, "failed", 1, 0), (last, "dead", 0, 1)):
+        failed = rig.trigger(consumer, "bird", [record | {"attributes": {"ApproximateReceiveCount": str(receives)}}])
+        assert (claim_of(rig, event_id)["status"], len(failed), rig.depth("bird-dead")) == (
+            status,
+            retried,
+            dead_letters,
+        )
+    assert claim_of(rig, event_id)["last_error"] == "the database is down"
+
+
 def test_retries_back_off_with_jitter(rig):
     rig.store({"then": "fail"})
     consumer, (record,), delays = drill(rig), rig.receive("bird"), []

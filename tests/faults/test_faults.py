@@ -26,6 +26,7 @@ SEED = int(os.environ.get("FAULT_SEED", 1))
 EVENTS = int(os.environ.get("FAULT_EVENTS", 300))
 SENDERS = 4
 TIMEOUT_SECS = 3
+TRIES = 1000
 
 
 class Run:
@@ -36,7 +37,7 @@ class Run:
         self.consumers, self.forwarded, self.queued = [], [], {}
         self.stream_idle_since = self.swept_since = 0
         for endpoint in ENDPOINTS:
-            rig.endpoint(endpoint, visibility_secs=TIMEOUT_SECS + 1, receives=1000)
+            rig.endpoint(endpoint, visibility_secs=TIMEOUT_SECS + 1, receives=TRIES)
         rig.resources.put_secrets("forwarder", SECRET)
         self.app = rig.enter_context(Server(self.application))
 
@@ -47,6 +48,7 @@ class Run:
 
     def function(self, binary, kind=Function, timeout=TIMEOUT_SECS, **env):
         proxy = Chaos(self.rig.aws, "receiver" if kind is Receiver else binary, self.witness, self.strip_conditions)
+        env["WEBHOOK_MAX_TRIES"] = str(TRIES)
         proxy.function = self.rig.function(binary, kind=kind, timeout=timeout, proxy=proxy, **env)
         return proxy.function
 

@@ -14,6 +14,7 @@ use crate::claim::{self, Claim, Lease};
 use crate::subject::Hold;
 use crate::{Consumer, Event, Failure, Line, isolate};
 
+pub const MAX_TRIES: u32 = 20;
 pub const RETRY_BASE: Duration = Duration::from_secs(10);
 const RETRY_CAP: Duration = Duration::from_hours(4);
 /// A lease outlasts its invocation by this much, for the sake of clocks that differ.
@@ -58,7 +59,7 @@ impl Consumer {
         let mut digest = None;
         let mut message = Message::decode(&record.body);
         let result = match &mut message {
-            Ok(message) if has_time => self.process(message, schedule, &mut digest).await,
+            Ok(message) if has_time => self.process(message, record.receives(), schedule, &mut digest).await,
             Ok(_) => Err(Failure::retry("too little of the invocation was left to start it")),
             Err(error) => Err(error.clone().into()),
         };
@@ -77,6 +78,7 @@ impl Consumer {
     async fn process(
         &self,
         message: &mut Message,
+        receives: u32,
         schedule: &Schedule,
         digest: &mut Option<String>,
     ) -> Result<&'static str, Failure> {
@@ -104,7 +106,11 @@ impl Consumer {
             // The subject first: once the event is done, nothing would advance it again.
             Some(result) => {
                 let released = hold.release(result.is_ok()).await;
-                result.and(released)
+                // The queue would dead-letter it too, but hours later, and the claim would still promise a retry.
+                result.and(released).map_err(|failure| match receives < self.max_tries {
+                    true => failure,
+                    false => Failure::never_retry(failure.cause),
+                })
             }
             None => Err(Failure::retry_after(lease.remaining(), "the handler blocks its thread and cannot be stopped")),
         };
@@ -135,11 +141,10 @@ impl Consumer {
 mod tests {
     use super::*;
 
-    /// Terraform dead-letters a message after 20 receives.
     #[test]
     fn retries_last_more_than_a_day() {
         for _ in 0..1000 {
-            let delays: Vec<_> = (1..20).map(|receives| backoff(receives, RETRY_BASE, RETRY_CAP)).collect();
+            let delays: Vec<_> = (1..MAX_TRIES).map(|receives| backoff(receives, RETRY_BASE, RETRY_CAP)).collect();
             assert!((7.5..=10.0).contains(&delays[0].as_secs_f64()));
             assert!(delays.iter().all(|delay| *delay <= RETRY_CAP));
             assert!(delays.iter().sum::<Duration>() > Duration::from_hours(28));

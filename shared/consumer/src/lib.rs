@@ -23,7 +23,7 @@ mod failure;
 mod isolate;
 mod subject;
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -46,6 +46,7 @@ struct Consumer {
     concurrency: usize,
     handler_timeout: Duration,
     retry_base: Duration,
+    max_tries: u32,
 }
 
 /// Serves until Lambda stops the process.
@@ -74,6 +75,7 @@ where
             concurrency: env::optional("WEBHOOK_CONCURRENCY")?.map_or(10, NonZeroUsize::get),
             handler_timeout: env::seconds("WEBHOOK_HANDLER_TIMEOUT_SECS")?.unwrap_or(Duration::from_secs(20)),
             retry_base: env::seconds("WEBHOOK_RETRY_BASE_SECS")?.unwrap_or(batch::RETRY_BASE),
+            max_tries: env::optional("WEBHOOK_MAX_TRIES")?.map_or(batch::MAX_TRIES, NonZeroU32::get),
         };
         lambda_runtime::run(service_fn(async |event| Ok::<_, lambda_runtime::Error>(consumer.handle(event).await)))
             .await

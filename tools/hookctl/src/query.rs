@@ -26,9 +26,9 @@ pub enum State {
     Queued,
     /// A handler has claimed it
     Running,
-    /// The last try failed. It is waiting for a retry, or has run out of them
+    /// The last try failed, and it is waiting for a retry
     Failed,
-    /// The handler said never to retry
+    /// It ran out of tries, or the handler said never to retry
     Dead,
     /// A handler finished it
     Done,
