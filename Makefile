@@ -37,7 +37,7 @@ lint: $(TEST_TOOLS) ## rustfmt, clippy, ruff and mypy
 ARCHIVE = dist/hookctl-$(shell rustc --print host-tuple).tar.gz
 
 dist: prerequisites ## Build hookctl's release archive for this machine
-	cargo install --locked --force --no-track --path tools/hookctl --root dist/hookctl
+	PATH="$$PATH:$(CURDIR)/dist/hookctl/bin" cargo install --locked --force --no-track --path tools/hookctl --root dist/hookctl
 	cp LICENSE-APACHE LICENSE-MIT dist/hookctl/bin
 	tar -czf $(ARCHIVE) -C dist/hookctl/bin hookctl LICENSE-APACHE LICENSE-MIT
 	@echo "Built $(ARCHIVE)"
