@@ -11,6 +11,8 @@ resource "aws_ssm_parameter" "stack" {
     bucket           = local.bucket
     queue_url_prefix = local.queue_url_prefix
     retention_days   = var.retention_days
+
+    placeholder_sha256 = filebase64sha256(local.placeholder)
   })
 }
 

@@ -1,5 +1,6 @@
 locals {
   shared_timeout_secs = 60
+  placeholder         = "${path.module}/placeholder/bootstrap.zip"
 
   common_environment = {
     WEBHOOK_STACK          = var.name
@@ -39,6 +40,7 @@ locals {
     concurrency_limit = null
     environment = merge(
       try(var.consumers[name].environment, {}),
+      try({ WEBHOOK_MAX_TRIES = tostring(var.consumers[name].max_tries) }, {}),
       try(local.shared_environments[name], {}),
       { WEBHOOK_QUEUE_URL_PREFIX = local.queue_url_prefix },
     )
@@ -66,11 +68,18 @@ resource "aws_lambda_function" "function" {
   memory_size                    = each.value.memory_mb
   timeout                        = each.value.timeout_secs
   reserved_concurrent_executions = each.value.concurrency_limit
-  filename                       = "${path.module}/placeholder/bootstrap.zip"
+  filename                       = local.placeholder
   tags                           = local.tags
 
   environment {
     variables = merge(each.value.environment, local.common_environment)
+  }
+
+  # Lambda's own lines for a successful invocation outweigh ours, and are billed. It still logs a failed one.
+  logging_config {
+    log_format            = "JSON"
+    application_log_level = "INFO"
+    system_log_level      = "WARN"
   }
 
   # `make deploy` owns the code. Without this, moving the module would put the placeholder back.

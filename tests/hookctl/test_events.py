@@ -39,15 +39,15 @@ def test_list_merges_pages_shards_and_endpoints_newest_first(rig):
         call.body = json.dumps(json.loads(call.body) | {"Limit": 2}).encode()
         return proxy.forward(call)
 
-    def half_a_batch(call):
+    def part_of_a_batch(call):
         request = json.loads(call.body)
         wanted = request["RequestItems"][rig.name]
-        wanted["Keys"], rest = wanted["Keys"][:60], wanted["Keys"][60:]
+        wanted["Keys"], rest = wanted["Keys"][:7], wanted["Keys"][7:]
         call.body = json.dumps(request).encode()
         reply = json.loads(proxy.forward(call).body)
         return json_answer(reply | {"UnprocessedKeys": {rig.name: {"Keys": rest}} if rest else {}})
 
-    proxy.rules = {"Query": short_page, "BatchGetItem": half_a_batch}
+    proxy.rules = {"Query": short_page, "BatchGetItem": part_of_a_batch}
     rig.run_relay()
     paged = json.loads(rig.hookctl("events", "list", "--limit", 500, "--json", AWS_ENDPOINT_URL=proxy.url).stdout)
     assert [(event["id"], event["state"]) for event in paged] == [(event_id, "queued") for event_id in newest]
@@ -127,6 +127,27 @@ def test_status_says_what_to_do(rig):
     for name, fix in (("failing", "redrive"), ("mismatched", "explain"), ("new11", "secrets add")):
         assert f"`hookctl {fix} {name}`" in reports[name]["problems"][0]
     assert healthy["url"] in rig.hookctl("status", "healthy").text
+
+
+def test_status_finds_missing_code_and_stopped_triggers_and_says_a_shared_problem_once(rig):
+    for name in ("a", "a-b"):
+        rig.endpoint("bird", name, consumer="forwarder")
+    for name in ("a", "a-b", "relay", "sweeper", "forwarder"):
+        rig.resources.add_function(name, rig.aws.url)
+    lambdas = rig.aws.client("lambda")
+    for queue, function in (("a-b", "forwarder"), ("a-spill", "relay")):
+        lambdas.update_event_source_mapping(UUID=rig.resources.connect_queue(queue, function), Enabled=False)
+    description = rig.aws.client("ssm").get_parameter(Name=rig.resources.parameter("stack"))["Parameter"]["Value"]
+    code = lambdas.get_function(FunctionName=f"{rig.name}-relay")["Configuration"]["CodeSha256"]
+    rig.resources.put_parameter("stack", json.dumps(json.loads(description) | {"placeholder_sha256": code}))
+
+    lines = rig.hookctl("status", status=1).text.splitlines()
+    assert [line.partition(". ")[0] for line in lines if line.startswith("!")] == [
+        "! a, a-b: a function that it needs has no code yet",
+        "! a: the trigger on its spill queue is off",
+        "! a, a-b: the forwarder has no secret to sign with",
+        "! a-b: the trigger on its queue is off",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,13 @@
 import re
 import signal
 import subprocess
+import time
 
 from standardwebhooks import Webhook
 
 from stack.processes import wait_until
 from stack.server import Answer, Server
+from support.proxy import Proxy, json_answer
 from support.rig import logged
 from support.signers import OTHER_SECRET, SECRET, echonova_older
 
@@ -33,7 +35,7 @@ def test_bulk_work_shows_its_count_and_asks_first(rig):
     assert "--yes" in rig.hookctl("replay", "bird", "--type", "a", status=2).errors
     assert "give a filter" in rig.hookctl("replay", "bird", "--yes", status=2).errors
     assert rig.hookctl("replay", "bird", "--type", "c").text == "0 events to replay.\n"
-    assert "no such event" in rig.hookctl("replay", "bird", "nothing", status=1).errors
+    assert rig.hookctl("replay", "bird", "nothing", status=1).errors.startswith("nothing: no such event")
     assert rig.depth("bird") == 0
     rig.hookctl("replay", "bird", "--type", "a", "--yes")
     assert [message["type"] for message in rig.drain("bird")] == ["a", "a"]
@@ -48,9 +50,12 @@ def test_an_interrupted_replay_resumes_with_no_gap_or_repeat(rig):
         slow.send_signal(signal.SIGINT)
         replay_id = re.search(r"--resume (\w+)", slow.stderr.read().decode())[1]
     assert slow.returncode == 1 and rig.depth("bird") < 130
-    rig.hookctl(*replay, "--resume", replay_id)
-    assert sorted((message["id"], message["replay_id"]) for message in rig.drain("bird")) == sorted(
-        (id_, replay_id) for id_ in ids
+    (newer,) = rig.store({})
+    assert "no replay typo" in rig.hookctl(*replay, "--resume", "typo", status=2).errors
+    # As if so long had passed that the first command's --since now admits none of its events.
+    rig.hookctl("replay", "bird", "--since", "0s", "--yes", "--resume", replay_id)
+    assert sorted((message["id"], message.get("replay_id")) for message in rig.drain("bird")) == sorted(
+        [(newer, None), *((id_, replay_id) for id_ in ids)]
     )
 
 
@@ -86,6 +91,23 @@ def test_redrive_keeps_a_dead_letter_that_it_could_not_queue(rig):
     rig.sqs.delete_queue(QueueUrl=rig.queue_url("bird"))
     assert "1 failed" in rig.hookctl("redrive", "bird", "--yes", status=1).text
     assert rig.depth("bird-dead") == 1
+    assert "About 1 more" in rig.hookctl("redrive", "bird", "--yes", status=1).errors
+
+
+def test_letters_that_die_again_during_a_redrive_do_not_crowd_out_the_rest(rig):
+    rig.endpoint("bird")
+    dead, proxy = rig.queue_url("bird-dead"), rig.enter_context(Proxy(rig.aws))
+    for number in range(3):
+        rig.sqs.send_message(QueueUrl=dead, MessageBody=str(number))
+
+    def a_new_one_first(call):
+        proxy.rules.clear()
+        letter = {"MessageId": "new", "ReceiptHandle": "new", "Body": "9"}
+        return json_answer({"Messages": [letter | {"Attributes": {"SentTimestamp": str(int(time.time() * 1000) + 1)}}]})
+
+    proxy.rules["ReceiveMessage"] = a_new_one_first
+    assert "3 redriven, 0 failed" in rig.hookctl("redrive", "bird", "--yes", AWS_ENDPOINT_URL=proxy.url).text
+    assert sorted(rig.drain("bird")) == [0, 1, 2]
 
 
 def test_redrive_finds_events_that_were_queued_and_never_finished(rig):

@@ -49,6 +49,29 @@ def test_add_refuses_what_cannot_be_the_key(rig, provider, secret, reason):
     assert stored(rig, provider) == []
 
 
+def interrupt(rig, operation, secrets):
+    """A proxy's URL, behind which someone else stores `secrets` just before `operation`."""
+    proxy = rig.enter_context(Proxy(rig.aws))
+    proxy.rules[operation] = lambda call: rig.resources.put_secrets("bird", secrets) or proxy.forward(call)
+    return proxy.url
+
+
+def test_remove_keeps_a_secret_that_was_added_while_it_made_its_checks(rig):
+    rig.endpoint("bird")
+    (old,) = rig.hookctl_json("secrets", "list", "bird")
+    url = interrupt(rig, "BatchGetItem", f"{OTHER_SECRET}\n{SECRET}")
+    rig.hookctl("secrets", "remove", "bird", old["fingerprint"], "--yes", AWS_ENDPOINT_URL=url)
+    assert stored(rig, "bird") == [("SecureString", OTHER_SECRET)]
+
+
+@pytest.mark.parametrize("first", [None, SECRET])
+def test_a_change_that_undid_another_says_so(rig, first):
+    rig.endpoint("bird", secrets=first)
+    url = interrupt(rig, "PutParameter", "someone else's")
+    done = rig.hookctl("secrets", "add", "bird", stdin=OTHER_SECRET.encode(), status=2, AWS_ENDPOINT_URL=url)
+    assert "may have undone another" in done.errors
+
+
 def test_a_secret_is_never_an_argument(rig):
     rig.endpoint("bird", secrets=None)
     errors = rig.hookctl("secrets", "add", "bird", SECRET, status=2).errors
@@ -131,10 +154,10 @@ def test_a_flood_is_bounded_by_size_rate_and_an_hourly_budget(rig):
 
 
 def test_rejected_list_reads_every_page(rig):
-    for _ in range(6):
-        receiver = rig.receiver("bird")
-        for _ in range(20):
-            receiver.send(bird(b"{}", "a", [OTHER_SECRET]))
+    rig.receiver("bird").send(bird(b"{}", "a", [OTHER_SECRET]))
+    (item,) = rig.items("rejected#")
+    for number in range(119):
+        rig.dynamodb.put_item(TableName=rig.name, Item=item | {"sk": {"S": f"{item['sk']['S']}{number}"}})
     assert len({row["id"] for row in rig.hookctl_json("rejected", "list", "--limit", 500)}) == 120
 
 

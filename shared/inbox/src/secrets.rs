@@ -35,9 +35,13 @@ struct State {
 impl Aws {
     /// `None` if the parameter does not exist.
     pub async fn parameter(&self, name: &str) -> Result<Option<String>, Error> {
+        Ok(self.parameter_and_version(name).await?.map(|(text, _)| text))
+    }
+
+    pub async fn parameter_and_version(&self, name: &str) -> Result<Option<(String, i64)>, Error> {
         let get = self.ssm().get_parameter().name(name).with_decryption(true);
         match get.send().await.map_err(|error| Error::aws("SSM GetParameter", error)) {
-            Ok(reply) => Ok(reply.parameter.and_then(|parameter| parameter.value)),
+            Ok(reply) => Ok(reply.parameter.and_then(|parameter| Some((parameter.value?, parameter.version)))),
             Err(error) if error.is("ParameterNotFound") => Ok(None),
             Err(error) => Err(error),
         }

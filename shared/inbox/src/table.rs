@@ -20,6 +20,7 @@ pub const STUCK: &str = "stuck";
 pub const CLAIM: &str = "claim";
 pub const SUBJECT: &str = "subject";
 pub(crate) const MARKER: &str = "marker";
+pub const REPLAY: &str = "replay";
 pub const SECRET_USED: &str = "secret#";
 
 /// DynamoDB may leave part of a batch undone; the rest is tried this many times.
@@ -185,14 +186,16 @@ impl Inbox {
         let mut stalls = 0;
         while !left.is_empty() {
             let batch = left.split_off(left.len().saturating_sub(100));
+            let asked = batch.len();
             let wanted = KeysAndAttributes::builder().set_keys(Some(batch)).consistent_read(consistent).build();
             let get = self.aws.dynamodb().batch_get_item().request_items(&self.table, wanted.expect("keys are set"));
             let reply = get.send().await.map_err(|error| Error::aws(OPERATION, error))?;
             items.extend(reply.responses.into_iter().flatten().flat_map(|(_, items)| items));
             let undone: Vec<_> = reply.unprocessed_keys.into_iter().flatten().flat_map(|(_, rest)| rest.keys).collect();
-            stalls = if undone.is_empty() { 0 } else { stalls + 1 };
+            // DynamoDB also cuts a reply short at 1 MB a partition, so large items take any number of rounds.
+            stalls = if undone.len() < asked { 0 } else { stalls + 1 };
             match stalls {
-                0 => {}
+                _ if undone.is_empty() => {}
                 BATCH_TRIES => return Err(Error::Throttled { operation: OPERATION }),
                 _ => pause(stalls).await,
             }

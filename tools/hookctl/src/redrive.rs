@@ -1,16 +1,19 @@
 //! `redrive`: puts events that never finished back in their queue. Unlike a replay, it repeats nothing that is done.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use aws_sdk_sqs::types::DeleteMessageBatchRequestEntry;
+use aws_sdk_sqs::types::MessageSystemAttributeName::SentTimestamp;
+use aws_sdk_sqs::types::{DeleteMessageBatchRequestEntry, Message};
 use inbox::Error;
 use jiff::Timestamp;
 
-use crate::bulk::Bulk;
+use crate::bulk::{Bulk, Run};
 use crate::query::{Filter, State};
 use crate::stack::{Endpoint, Stack};
-use crate::{Verdict, replay, status};
+use crate::status::{self, Depth};
+use crate::{Verdict, output, replay};
 
 /// Anything younger is probably just waiting its turn.
 const UNFINISHED_AFTER: Duration = Duration::from_mins(15);
@@ -42,23 +45,25 @@ impl Redrive {
             "a dead-letter queue cannot be filtered; add --unfinished to pick from the table"
         );
         let (from, to) = (stack.queues.dead(&endpoint.name), stack.queues.main(&endpoint.name));
-        let count = status::depth(stack, &from).await?.waiting;
-        let Some(mut run) = self.bulk.start("redrive", count, "dead letters")? else { return Ok(true) };
-        // Bounded by the first count, or a handler that refuses them all again would keep this going for ever.
-        while run.done + run.failed < count && run.may_continue().await {
-            let moved = move_some(stack, &from, &to, run.step_size(10).min(count - run.done - run.failed)).await?;
-            if moved.is_empty() {
-                break;
-            }
-            moved.into_iter().for_each(|result| run.record("a dead letter", result));
+        let Depth { waiting, in_flight } = status::depth(stack, &from).await?;
+        let (mut whole, mut left) = (true, in_flight);
+        if let Some(mut run) = self.bulk.start("redrive", waiting, "dead letters")? {
+            move_all(stack, &from, &to, waiting, &mut run).await?;
+            left += waiting - run.done - run.failed;
+            whole = run.finish("redriven")?;
         }
-        run.finish("redriven")
+        if left > 0 {
+            output::note(format!(
+                "About {left} more may be left; one that was just read is hidden for a minute. Run this again then."
+            ));
+        }
+        Ok(whole && left == 0)
     }
 
     async fn requeue_unfinished(mut self, stack: &Stack, endpoint: Endpoint) -> Verdict {
         let name = endpoint.name.clone();
         ensure!(
-            endpoint.consumer != "none",
+            endpoint.consumer().is_some(),
             "{name}'s consumer records no outcomes, so none is known to be unfinished; use `replay`"
         );
         self.filter.until.get_or_insert(Timestamp::now() - UNFINISHED_AFTER);
@@ -74,19 +79,39 @@ impl Redrive {
     }
 }
 
+/// Moves up to `count` letters. Those that arrive meanwhile stay: they are what the handler has just refused again.
+async fn move_all(stack: &Stack, from: &str, to: &str, count: usize, run: &mut Run) -> Result<()> {
+    let (started, mut seen) = (Timestamp::now().as_millisecond(), HashSet::new());
+    let is_new = |letter: &Message| {
+        let sent = letter.attributes().and_then(|all| all.get(&SentTimestamp)?.parse::<i64>().ok());
+        sent.is_some_and(|sent| sent > started)
+    };
+    while run.done + run.failed < count && run.may_continue().await {
+        let most = run.step_size(10).min(count - run.done - run.failed);
+        let receive = stack.inbox.aws.sqs().receive_message().queue_url(from).max_number_of_messages(most as i32);
+        let receive = receive.wait_time_seconds(2).visibility_timeout(60).message_system_attribute_names(SentTimestamp);
+        let received = receive.send().await.map_err(|error| Error::aws("SQS ReceiveMessage", error))?.messages;
+        let mut letters = received.unwrap_or_default();
+        letters.retain(|letter| seen.insert(letter.message_id.clone()));
+        if letters.is_empty() {
+            break;
+        }
+        letters.retain(|letter| !is_new(letter));
+        for result in move_some(stack, from, to, &letters).await? {
+            run.record("a dead letter", result);
+        }
+    }
+    Ok(())
+}
+
 /// Deletes only what the other queue has accepted, so a crash repeats a message instead of losing it.
-async fn move_some(stack: &Stack, from: &str, to: &str, most: usize) -> Result<Vec<Result<()>>> {
-    let sqs = stack.inbox.aws.sqs();
-    let receive = sqs.receive_message().queue_url(from).max_number_of_messages(most as i32).wait_time_seconds(2);
-    let received =
-        receive.visibility_timeout(60).send().await.map_err(|error| Error::aws("SQS ReceiveMessage", error))?;
-    let texts: Vec<_> =
-        received.messages().iter().map(|message| message.body().unwrap_or_default().to_owned()).collect();
+async fn move_some(stack: &Stack, from: &str, to: &str, letters: &[Message]) -> Result<Vec<Result<()>>> {
+    let texts: Vec<_> = letters.iter().map(|letter| letter.body().unwrap_or_default().to_owned()).collect();
     let mut results: Vec<_> =
         stack.inbox.resend(to, &texts).await.into_iter().map(|sent| sent.map_err(Into::into)).collect();
 
-    let sent = received.messages().iter().enumerate().filter(|(index, _)| results[*index].is_ok());
-    let entry = |(index, message): (usize, &aws_sdk_sqs::types::Message)| {
+    let sent = letters.iter().enumerate().filter(|(index, _)| results[*index].is_ok());
+    let entry = |(index, message): (usize, &Message)| {
         DeleteMessageBatchRequestEntry::builder()
             .id(index.to_string())
             .set_receipt_handle(message.receipt_handle.clone())
@@ -94,7 +119,7 @@ async fn move_some(stack: &Stack, from: &str, to: &str, most: usize) -> Result<V
     };
     let entries = sent.map(entry).collect::<Result<Vec<_>, _>>()?;
     if !entries.is_empty() {
-        let delete = sqs.delete_message_batch().queue_url(from).set_entries(Some(entries));
+        let delete = stack.inbox.aws.sqs().delete_message_batch().queue_url(from).set_entries(Some(entries));
         for kept in delete.send().await.map_err(|error| Error::aws("SQS DeleteMessageBatch", error))?.failed {
             results[kept.id.parse::<usize>()?] =
                 Err(anyhow!("it is queued, but its copy was not deleted: {}", kept.code));

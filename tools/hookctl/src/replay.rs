@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use inbox::Message;
 use inbox::http::Http;
-use inbox::table::{Key, QUEUED};
+use inbox::table::{self, Key, QUEUED, REPLAY};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use verify::Secrets;
 
 use crate::bulk::{Bulk, Run};
@@ -37,7 +38,7 @@ pub struct Replay {
     #[command(flatten)]
     secret: OwnSecret,
     /// Carry on an interrupted replay to the queue, leaving out what it has queued
-    #[arg(long, value_name = "REPLAY_ID", conflicts_with = "to")]
+    #[arg(long, value_name = "REPLAY_ID", conflicts_with_all = ["to", "id"])]
     resume: Option<String>,
     #[command(flatten)]
     bulk: Bulk,
@@ -49,17 +50,23 @@ enum Signer {
     Forwarder,
 }
 
+/// The times that a replay covers. It is kept for `--resume`, since `--since 2d` means other events an hour later.
+#[derive(Serialize, Deserialize)]
+struct Span {
+    #[serde(flatten)]
+    key: Key,
+    since: Timestamp,
+    until: Timestamp,
+}
+
 impl Replay {
     pub async fn run(self, stack: &Stack) -> Verdict {
         let endpoint = stack.endpoint(&self.endpoint).await?;
         let replay_id = self.resume.clone().unwrap_or_else(|| inbox::random_id()[..12].to_owned());
-        let mut ids = match &self.id {
-            Some(id) => vec![id.clone()],
-            None => {
-                ensure!(!self.filter.is_empty(), "name an event or give a filter; `--since 1000d` is every event");
-                let found = self.filter.find(&stack.inbox, std::slice::from_ref(&endpoint), usize::MAX).await?;
-                found.into_iter().rev().map(|event| event.id).collect()
-            }
+        let key = Key::of_endpoint(&endpoint.name, REPLAY).of_replay(Some(&replay_id));
+        let (mut ids, span) = match &self.id {
+            Some(id) => (vec![id.clone()], None),
+            None => self.matching(stack, &endpoint, key).await?,
         };
         if self.resume.is_some() {
             let mark = |id: &String| Key::new(&endpoint.name, id, QUEUED).of_replay(Some(&replay_id));
@@ -74,16 +81,42 @@ impl Replay {
         let mut bulk = self.bulk.clone();
         bulk.yes |= self.id.is_some();
         let Some(mut run) = bulk.start("replay", ids.len(), "events")? else { return Ok(true) };
-        output::note(format!("Replay id: {replay_id}"));
+        if let Some(span) = span.filter(|_| poster.is_none() && self.resume.is_none()) {
+            stack.inbox.put(&span).await?;
+        }
+        let announce = || output::note(format!("Replay id: {replay_id}"));
+        // Beforehand where it may be needed to resume, and otherwise only once it names something.
+        if self.id.is_none() {
+            announce();
+        }
         match &poster {
             Some(poster) => poster.post_all(&ids, &replay_id, &mut run).await?,
             None => requeue(stack, &endpoint.name, &ids, Some(&replay_id), &mut run).await?,
+        }
+        if self.id.is_some() && run.done > 0 {
+            announce();
         }
         let complete = run.finish("replayed")?;
         if !complete && poster.is_none() && self.id.is_none() {
             output::note(format!("To do the rest, run the same command with --resume {replay_id}"));
         }
         Ok(complete)
+    }
+
+    /// The ids of the events that the filter admits, oldest first, and their span if there are any.
+    async fn matching(&self, stack: &Stack, endpoint: &Endpoint, key: Key) -> Result<(Vec<String>, Option<Span>)> {
+        let mut filter = self.filter.clone();
+        ensure!(!filter.is_empty(), "name an event or give a filter; `--since 1000d` is every event");
+        if let Some(id) = &self.resume {
+            let item = stack.inbox.get_many(std::slice::from_ref(&key), true).await?.pop();
+            let unknown = || format!("{} has had no replay {id}; give the id that it printed", endpoint.name);
+            let span: Span = table::from_item(item.with_context(unknown)?)?;
+            (filter.since, filter.until) = (Some(span.since), Some(span.until));
+        }
+        let found = filter.find(&stack.inbox, std::slice::from_ref(endpoint), usize::MAX).await?;
+        let ends = found.last().zip(found.first());
+        let span = ends.map(|(oldest, newest)| Span { key, since: oldest.stored_at, until: newest.stored_at });
+        Ok((found.into_iter().rev().map(|event| event.id).collect(), span))
     }
 
     async fn poster<'a>(&self, stack: &'a Stack, endpoint: &'a Endpoint, url: &'a str) -> Result<Poster<'a>> {
@@ -155,7 +188,10 @@ impl Poster<'_> {
         for some in ids.chunks(100) {
             for message in fetch(self.stack, &self.endpoint.name, some, Some(replay_id), run).await? {
                 if !run.may_continue().await {
-                    output::note(format!("To do the rest, run the same command with --since {}", message.received_at));
+                    output::note(format!(
+                        "To do the rest, run it again with --since {} as its start",
+                        message.received_at
+                    ));
                     return Ok(());
                 }
                 run.record(&message.id, self.post(&message).await);

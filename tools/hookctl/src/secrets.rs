@@ -5,8 +5,6 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use aws_sdk_ssm::types::{ParameterStringFilter, ParameterType};
-use inbox::Error;
 use inbox::table::{Key, SECRET_USED};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -14,7 +12,7 @@ use verify::{Provider, Secret, Secrets, standard};
 
 use crate::output::{self, Format, or_dash};
 use crate::stack::{FORWARDER, Stack};
-use crate::{Verdict, bulk, input, query};
+use crate::{Verdict, bulk, input, parameter, query};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -91,7 +89,8 @@ impl Command {
                         stack.is_local,
                         "this provider makes its own key pair; store the public key with `secrets add`"
                     );
-                    write(stack, "senders", &endpoint, &[private]).await?;
+                    parameter::change(stack, &stack.parameter("senders", &endpoint), |all| *all = vec![private])
+                        .await?;
                 }
                 add(stack, &endpoint, secret.clone()).await?;
                 output::line(secret.expose())?;
@@ -177,41 +176,14 @@ async fn lines(stack: &Stack, name: &str) -> Result<Vec<Secret>> {
 }
 
 async fn add(stack: &Stack, name: &str, secret: Secret) -> Result<()> {
-    let mut all = lines(stack, name).await?;
-    all.retain(|other| other.expose() != secret.expose());
     let fingerprint = secret.fingerprint();
-    all.insert(0, secret);
-    write(stack, "secrets", name, &all).await?;
+    let put_first = |all: &mut Vec<Secret>| {
+        all.retain(|other| other.expose() != secret.expose());
+        all.insert(0, secret);
+    };
+    parameter::change(stack, &stack.parameter("secrets", name), put_first).await?;
     let when = if name == FORWARDER { "signs with it within five minutes" } else { "accepts it within ten seconds" };
     output::note(format!("Added {fingerprint}; {name} {when}."));
-    Ok(())
-}
-
-async fn write(stack: &Stack, kind: &str, name: &str, secrets: &[Secret]) -> Result<()> {
-    let (ssm, parameter) = (stack.inbox.aws.ssm(), stack.parameter(kind, name));
-    if secrets.is_empty() {
-        ssm.delete_parameter()
-            .name(parameter)
-            .send()
-            .await
-            .map_err(|error| Error::aws("SSM DeleteParameter", error))?;
-        return Ok(());
-    }
-    let text = secrets.iter().map(Secret::expose).collect::<Vec<_>>().join("\n");
-    ensure!(text.len() <= 4096, "an endpoint's secrets must fit in 4 KB; remove an old one first");
-    // An overwrite that names no key goes back to AWS's own.
-    let by_name = ParameterStringFilter::builder().key("Name").option("Equals").values(&parameter).build()?;
-    let pages = ssm.describe_parameters().parameter_filters(by_name).into_paginator().send().try_collect().await;
-    let pages = pages.map_err(|error| Error::aws("SSM DescribeParameters", error))?;
-    let key = pages.iter().flat_map(|page| page.parameters()).find_map(|found| found.key_id.clone());
-    let put = ssm
-        .put_parameter()
-        .set_key_id(key)
-        .name(parameter)
-        .value(text)
-        .r#type(ParameterType::SecureString)
-        .overwrite(true);
-    put.send().await.map_err(|error| Error::aws("SSM PutParameter", error))?;
     Ok(())
 }
 
@@ -236,7 +208,7 @@ async fn remove(stack: &Stack, name: &str, fingerprint: &str, yes: bool) -> Verd
         .with_context(|| format!("{name} has no such secret; `hookctl secrets list {name}` shows the fingerprints"))?;
     let recent = found.last_matched_at.filter(|at| *at > Timestamp::now() - Duration::from_hours(24));
     let risk = match recent {
-        _ if Secrets::from_iter(kept.clone()).keys().is_empty() => Some(format!("Without it, {name} has no secret.")),
+        _ if Secrets::from_iter(kept).keys().is_empty() => Some(format!("Without it, {name} has no secret.")),
         Some(at) => Some(format!("It last matched at {}.", output::time(at))),
         None => None,
     };
@@ -245,7 +217,9 @@ async fn remove(stack: &Stack, name: &str, fingerprint: &str, yes: bool) -> Verd
     {
         return Ok(false);
     }
-    write(stack, "secrets", name, &kept).await?;
+    // Not `kept`: a secret may have been added while the question was open.
+    let leave_out = |all: &mut Vec<Secret>| all.retain(|secret| secret.fingerprint() != found.fingerprint);
+    parameter::change(stack, &stack.parameter("secrets", name), leave_out).await?;
     output::note(format!("Removed {}; it stops working within five minutes.", found.fingerprint));
     Ok(true)
 }

@@ -37,6 +37,9 @@ pub struct Stack {
     pub is_local: bool,
     pub inbox: Inbox,
     pub queues: Queues,
+    pub config: SdkConfig,
+    /// The digest of the code that Terraform gives a new function.
+    pub placeholder_sha256: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -45,6 +48,7 @@ struct Description {
     bucket: String,
     queue_url_prefix: String,
     retention_days: u64,
+    placeholder_sha256: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,6 +65,11 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    /// The function that reads its queue, unless the user does.
+    pub fn consumer(&self) -> Option<&str> {
+        (self.consumer != "none").then_some(&self.consumer)
+    }
+
     pub fn provider(&self) -> Result<&'static dyn Provider> {
         Ok(self.entry()?.provider)
     }
@@ -92,7 +101,7 @@ impl Target {
         let (name, config) =
             if self.local { ("local", local_config()?) } else { (&*self.stack, self.config(&http).await?) };
         let region = config.region().map(ToString::to_string).unwrap_or_default();
-        let aws = Arc::new(Aws::new(config, http));
+        let aws = Arc::new(Aws::new(config.clone(), http));
         let hint = match self.local {
             true => "cannot read the local stack; is `make dev` running?".to_owned(),
             false => format!(
@@ -109,6 +118,8 @@ impl Target {
             is_local: self.local,
             inbox: Inbox { aws, table: found.table, bucket: found.bucket, retention },
             queues: Queues(found.queue_url_prefix),
+            config,
+            placeholder_sha256: found.placeholder_sha256,
         })
     }
 

@@ -1,5 +1,6 @@
 //! `status`: each endpoint's health, and what to do about it.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,6 +11,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::Verdict;
+use crate::functions::Functions;
 use crate::output::{self, Format, or_dash};
 use crate::query::Filter;
 use crate::stack::{Endpoint, FORWARDER, Stack};
@@ -40,7 +42,7 @@ struct Report {
 
 pub struct Depth {
     pub waiting: usize,
-    in_flight: usize,
+    pub in_flight: usize,
 }
 
 pub async fn depth(stack: &Stack, queue_url: &str) -> Result<Depth> {
@@ -56,8 +58,12 @@ pub async fn depth(stack: &Stack, queue_url: &str) -> Result<Depth> {
 impl Status {
     pub async fn run(self, stack: &Stack) -> Verdict {
         let endpoints = stack.endpoints(self.endpoint.as_deref()).await?;
-        let reports: Vec<_> =
-            stream::iter(&endpoints).map(|endpoint| report(stack, endpoint)).buffered(8).try_collect().await?;
+        let reports = stream::iter(&endpoints).map(|endpoint| report(stack, endpoint)).buffered(8);
+        let (mut reports, functions) =
+            tokio::try_join!(reports.try_collect::<Vec<_>>(), Functions::of(stack, &endpoints))?;
+        for (report, endpoint) in reports.iter_mut().zip(&endpoints) {
+            report.problems.splice(..0, functions.problems(stack, endpoint));
+        }
         let cells = |report: &Report| {
             let [secrets, backlog, in_flight, dead] =
                 [report.secrets, report.backlog, report.in_flight, report.dead_letters].map(|count| count.to_string());
@@ -67,15 +73,21 @@ impl Status {
         let header = ["ENDPOINT", "SECRETS", "LAST EVENT", "BACKLOG", "IN FLIGHT", "DEAD LETTERS", "URL"];
         self.format.rows(&reports, header, cells, "The stack has no endpoints.")?;
         if !self.format.json {
-            for report in &reports {
-                report
-                    .problems
-                    .iter()
-                    .try_for_each(|problem| output::line(format!("! {}: {problem}", report.endpoint)))?;
-            }
+            print_problems(&reports)?;
         }
         Ok(reports.iter().all(|report| report.problems.is_empty()))
     }
+}
+
+/// One line for each, however many endpoints share it.
+fn print_problems(reports: &[Report]) -> Result<()> {
+    let mut seen = HashSet::new();
+    for problem in reports.iter().flat_map(|report| &report.problems).filter(|problem| seen.insert(*problem)) {
+        let affected = reports.iter().filter(|report| report.problems.contains(problem));
+        let names: Vec<_> = affected.map(|report| report.endpoint.as_str()).collect();
+        output::line(format!("! {}: {problem}", names.join(", ")))?;
+    }
+    Ok(())
 }
 
 async fn report(stack: &Stack, endpoint: &Endpoint) -> Result<Report> {
@@ -98,10 +110,7 @@ async fn report(stack: &Stack, endpoint: &Endpoint) -> Result<Report> {
     let refusing = rejected.first().is_some_and(|refused| Some(refused.received_at) > last_event_at);
 
     let problems = [
-        (
-            secrets == 0,
-            format!("it has no usable secret. Run `hookctl secrets add {name}`, and `make deploy` if it is new"),
-        ),
+        (secrets == 0, format!("it has no usable secret. Run `hookctl secrets add {name}`")),
         (unsigned, "the forwarder has no secret to sign with. Run `hookctl secrets generate forwarder`".to_owned()),
         (refusing && secrets > 0, format!("its latest request was rejected. Run `hookctl explain {name}`")),
         (spilled > 0, "events are waiting to be stored. If they stay, read the relay's log".to_owned()),
@@ -109,7 +118,7 @@ async fn report(stack: &Stack, endpoint: &Endpoint) -> Result<Report> {
         (
             dead_letters > 0,
             format!(
-                "it has dead letters. See `hookctl events list {name} --state failed,dead,running,queued`, then run `hookctl redrive {name}`"
+                "it has dead letters. See `hookctl events list {name} --state dead`, then run `hookctl redrive {name}`"
             ),
         ),
     ];

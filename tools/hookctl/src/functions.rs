@@ -1,0 +1,67 @@
+//! What Lambda says of a stack's functions: which have no code yet, and which triggers are off.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use futures_util::future::try_join_all;
+use inbox::Error;
+
+use crate::stack::{Endpoint, Stack};
+
+const RELAY: &str = "relay";
+
+#[derive(Default)]
+pub struct Functions {
+    without_code: BTreeSet<String>,
+    /// The ARNs of queues and streams whose trigger is off.
+    unread: Vec<String>,
+}
+
+impl Functions {
+    /// Finds nothing wrong with a stack that Terraform did not make, such as the local one.
+    pub async fn of(stack: &Stack, endpoints: &[Endpoint]) -> Result<Self> {
+        let Some(placeholder) = &stack.placeholder_sha256 else { return Ok(Self::default()) };
+        let lambda = aws_sdk_lambda::Client::new(&stack.config);
+        let full_name = |name| format!("{}-{name}", stack.name);
+
+        let all: BTreeSet<_> = endpoints.iter().flat_map(used_by).collect();
+        let without_code = all.into_iter().map(async |name| {
+            let found = lambda.get_function().function_name(full_name(name)).send().await;
+            let found = found.map_err(|error| Error::aws("Lambda GetFunction", error))?.configuration;
+            Ok((found.and_then(|found| found.code_sha256).as_ref() == Some(placeholder)).then(|| name.to_owned()))
+        });
+
+        let triggered: BTreeSet<_> = endpoints.iter().filter_map(Endpoint::consumer).chain([RELAY]).collect();
+        let triggers = triggered.into_iter().map(async |name| {
+            let pages = lambda.list_event_source_mappings().function_name(full_name(name)).into_paginator();
+            let found = pages.items().send().try_collect().await;
+            found.map_err(|error| Error::aws("Lambda ListEventSourceMappings", error))
+        });
+
+        let (without_code, triggers) = tokio::try_join!(try_join_all(without_code), try_join_all(triggers))?;
+        let off = triggers.into_iter().flatten().filter(|trigger| trigger.state() == Some("Disabled"));
+        Ok(Self {
+            without_code: without_code.into_iter().flatten().collect(),
+            unread: off.filter_map(|trigger| trigger.event_source_arn).collect(),
+        })
+    }
+
+    /// What stands between this endpoint's senders and its consumer, and how to mend it.
+    pub fn problems(&self, stack: &Stack, endpoint: &Endpoint) -> Vec<String> {
+        let queue = format!(":{}-{}", stack.name, endpoint.name);
+        let sources = self.unread.iter().filter_map(|arn| match arn.rsplit_once(&queue) {
+            _ if arn.contains("/stream/") => Some("the table's stream"),
+            Some((_, "")) => Some("its queue"),
+            Some((_, "-spill")) => Some("its spill queue"),
+            _ => None,
+        });
+        let undeployed = used_by(endpoint).any(|name| self.without_code.contains(name));
+        let deploy = format!("a function that it needs has no code yet. Run `make deploy STACK={}`", stack.name);
+        let enable = sources.map(|source| format!("the trigger on {source} is off. Apply the Terraform to turn it on"));
+        undeployed.then_some(deploy).into_iter().chain(enable).collect()
+    }
+}
+
+fn used_by(endpoint: &Endpoint) -> impl Iterator<Item = &str> {
+    [&endpoint.name, RELAY, "sweeper"].into_iter().chain(endpoint.consumer())
+}
