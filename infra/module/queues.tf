@@ -21,8 +21,11 @@ resource "aws_sqs_queue_redrive_policy" "events" {
   for_each = local.endpoints
 
   queue_url = aws_sqs_queue.events[each.key].url
-  # The consumers' backoff spreads this many receives over more than a day.
-  redrive_policy = jsonencode({ deadLetterTargetArn = aws_sqs_queue.dead[each.key].arn, maxReceiveCount = 20 })
+  # A consumer of ours dead-letters an event after its last try. This is for one that crashes, or is not ours.
+  redrive_policy = jsonencode({
+    deadLetterTargetArn = aws_sqs_queue.dead[each.key].arn
+    maxReceiveCount     = max(20, try(var.consumers[each.value.consumer].max_tries, 0))
+  })
 }
 
 resource "aws_sqs_queue" "dead" {

@@ -86,9 +86,10 @@ variable "endpoints" {
 }
 
 variable "consumers" {
-  description = "Memory and extra environment variables of a consumer function, by name. The environment is stored in state, so keep secrets out of it."
+  description = "By consumer function: its memory, the tries that an event gets before it is a dead letter, and extra environment variables. The environment is stored in state, so keep secrets out of it."
   type = map(object({
     memory_mb   = optional(number, 512)
+    max_tries   = optional(number, 20)
     environment = optional(map(string), {})
   }))
   default  = {}
@@ -102,6 +103,11 @@ variable "consumers" {
   validation {
     condition     = alltrue([for c in var.consumers : c.memory_mb >= 128 && c.memory_mb <= 10240 && floor(c.memory_mb) == c.memory_mb])
     error_message = "`memory_mb` is a whole number from 128 to 10240."
+  }
+
+  validation {
+    condition     = alltrue([for c in var.consumers : contains(range(1, 51), c.max_tries)])
+    error_message = "`max_tries` is a whole number from 1 to 50, which take about a week: a queue keeps a message for two."
   }
 }
 

@@ -54,10 +54,10 @@ class Stack:
             policy["Statement"] = [grant | {"Action": "sqs:SendMessageBatch"} for grant in sends]
             iam.put_role_policy(RoleName=role, PolicyName="emulator", PolicyDocument=json.dumps(policy))
 
-    def hookctl(self, *arguments, stdin=""):
+    def hookctl(self, *arguments, stdin="", status=0):
         command = [binary("hookctl"), "--stack", "webhooks", *arguments]
         done = subprocess.run(command, env=self.aws.env, input=stdin, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
         return done.stdout
 
     def put_secret(self, name, secret):
@@ -162,6 +162,7 @@ def test_before_the_first_deploy_nothing_is_acknowledged(stack):
     for function in ["relay", "worker"]:
         error, _ = stack.invoke(function, {"Records": []})
         assert error, "any answer would make Lambda delete the batch"
+    assert "`make deploy STACK=webhooks`" in stack.hookctl("status", status=1)
 
 
 def test_once_deployed_the_endpoint_answers_503_until_its_secret_is_set(stack, make):
@@ -170,6 +171,7 @@ def test_once_deployed_the_endpoint_answers_503_until_its_secret_is_set(stack, m
     assert stack.post("first") == 503
     stack.put_secret("bird", SECRET)
     wait_until(lambda: stack.post("first") == 200 or time.sleep(1), "the receiver to read its secret")
+    assert "!" not in stack.hookctl("status")
 
 
 def test_a_signed_post_reaches_the_worker_and_a_large_one_too(stack):
@@ -205,6 +207,7 @@ def test_with_the_stream_trigger_off_the_sweeper_delivers(stack):
     lambdas.update_event_source_mapping(UUID=trigger, Enabled=False)
     lambdas.update_function_configuration(FunctionName="webhooks-sweeper", Environment=at_once)
     assert stack.post("missed") == 200
+    assert "the trigger on the table's stream is off" in stack.hookctl("status", status=1)
 
     def swept():
         error, tally = stack.invoke("sweeper", {})
@@ -297,8 +300,14 @@ def test_an_added_endpoint_changes_nothing_of_the_others(stack, app):
 
 def test_the_forwarder_posts_the_exact_body_signed(stack, app, make):
     url, requests = app
-    stack.configure(**grown(url), http_api={})
+    stack.configure(**grown(url), http_api={}, consumers={"forwarder": {"max_tries": 30}})
     stack.apply()
+    policies = {
+        found["queue_url"].rpartition("-")[2]: json.loads(found["redrive_policy"])
+        for found in stack.terraform.resources("aws_sqs_queue_redrive_policy")
+    }
+    assert {queue: policy["maxReceiveCount"] for queue, policy in policies.items()} == {"bird": 20, "app": 30}
+    assert "! app: a function that it needs has no code" in stack.hookctl("status", status=1)
     assert not stack.invoke("sweeper", {})[0], "changing its settings must not put the placeholder back"
     stack.put_secret("app", SECRET)
     stack.put_secret("forwarder", FORWARD_SECRET)

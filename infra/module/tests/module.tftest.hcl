@@ -53,6 +53,10 @@ run "defaults" {
     error_message = "Events are protected by default."
   }
   assert {
+    condition     = alltrue([for f in aws_lambda_function.function : f.logging_config[0].system_log_level == "WARN" && f.logging_config[0].application_log_level == "INFO"])
+    error_message = "Lambda's routine lines are left out. Ours count as INFO, and the alarms read their metrics."
+  }
+  assert {
     condition     = aws_s3_bucket_lifecycle_configuration.bodies.rule[0].expiration[0].days == 63
     error_message = "A body outlives its event by 28 days."
   }
@@ -96,7 +100,7 @@ run "every_setting" {
     architecture = "arm64"
     alarm_emails = ["ops@example.com"]
     dashboard    = false
-    consumers    = { billing = { memory_mb = 1024, environment = { LEDGER = "main", WEBHOOK_TABLE = "other" } } }
+    consumers    = { billing = { memory_mb = 1024, max_tries = 30, environment = { LEDGER = "main", WEBHOOK_TABLE = "other" } } }
     http_api     = { domain = { name = "hooks.example.com", certificate_arn = "arn:aws:acm:ap-southeast-2:123456789012:certificate/mock" } }
     endpoints = {
       acme = {
@@ -160,6 +164,7 @@ run "every_setting" {
   assert {
     condition = (
       aws_lambda_function.function["billing"].memory_size == 1024 &&
+      aws_lambda_function.function["billing"].environment[0].variables.WEBHOOK_MAX_TRIES == "30" &&
       aws_lambda_function.function["billing"].environment[0].variables.LEDGER == "main" &&
       aws_lambda_function.function["billing"].environment[0].variables.WEBHOOK_TABLE == "shop"
     )
@@ -304,6 +309,14 @@ run "refuses_settings_for_an_unused_consumer" {
   command = plan
   variables {
     consumers = { billing = {} }
+  }
+  expect_failures = [var.consumers]
+}
+
+run "refuses_more_tries_than_a_queue_has_time_for" {
+  command = plan
+  variables {
+    consumers = { worker = { max_tries = 51 } }
   }
   expect_failures = [var.consumers]
 }
