@@ -27,8 +27,8 @@ PRICES = {
 }
 EVENTS = 1000
 WHOLE_CORE_MB = 1769
-# DynamoDB's charge on each stored item, and about the length of Lambda's own START, END and REPORT lines.
-ITEM_OVERHEAD_BYTES, PLATFORM_LOG_BYTES = 100, 300
+# DynamoDB's charge on each stored item, and about the length of the time and level that Lambda may add to a log line.
+ITEM_OVERHEAD_BYTES, LINE_OVERHEAD_BYTES = 100, 60
 INDEXED = ("pk", "sk", "shard", "stored_at", "type")
 
 Bill = defaultdict[str, float]
@@ -95,7 +95,7 @@ def bill(runs: dict[str, Run]) -> Bill:
         billed_ms = ceil(each.median_ms + each.each(each.cpu_ms) * (WHOLE_CORE_MB / memory_mb - 1))
         used[INVOCATIONS] += invocations
         used[TIME] += invocations * billed_ms / 1000 * memory_mb
-        used[LOGS] += each.log_bytes + invocations * PLATFORM_LOG_BYTES
+        used[LOGS] += sum(len(line) + LINE_OVERHEAD_BYTES for line in each.log_lines)
         # Lambda receives and deletes each batch on the function's behalf.
         used[SQS] += 2 * invocations if name == "worker" else 0
     used[STORED] = sum(items.values()) + ITEM_OVERHEAD_BYTES * len(items)

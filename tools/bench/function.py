@@ -1,6 +1,7 @@
 """One process under a Runtime API on the stand-in's thread, with its time, CPU and memory."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -34,7 +35,7 @@ class Run:
     replies: list[Any]
     cpu_ms: float
     exchanges: list[Exchange]
-    log_bytes: int
+    log_lines: list[bytes]
     peak_mb: float
 
     @property
@@ -90,8 +91,9 @@ class Function:
             if not expected or call.path.endswith("/error") or reply.get("batchItemFailures"):
                 raise self._failure(f"answered {call.body[:300]!r}")
         times = [ms for _, ms in results]
-        cpu, logged = self._cpu_ms() - cpu, self._log.tell() - logged
-        return Run(times, replies, cpu, self.aws.exchanges, logged, self._peak_mb())
+        cpu = self._cpu_ms() - cpu
+        lines = os.pread(self._log.fileno(), self._log.tell() - logged, logged).splitlines(keepends=True)
+        return Run(times, replies, cpu, self.aws.exchanges, lines, self._peak_mb())
 
     def freeze(self) -> None:
         """Stops the process, as Lambda does, until its next event has been sent."""

@@ -19,8 +19,8 @@ RECEIVER_GB, SHARED_GB = 0.25, 0.5
 STREAM_POLL_SECS = 0.25
 # The event, plus its index entry, mark and claim at 200 bytes each.
 STORED_KB = ITEM_KB + 0.6
-# An invocation's START, END and REPORT lines, or one line of ours.
-LOG_KB = 0.35
+# A line of ours. Terraform turns off Lambda's own lines for a successful invocation.
+LOG_KB = 0.3
 
 # USD in us-east-1.
 INVOCATION, GB_SECOND = 0.20e-6, 0.0000166667
@@ -49,8 +49,8 @@ def fixed() -> list[Line]:
         Line("Idle queue polls", "2 queues an endpoint × 5 pollers, every 20 s", polls * SQS_REQUEST),
         Line(
             "Sweeper's runs",
-            f"{SWEEPS:,} × ({SWEEP_MS} ms and 2 log entries)",
-            SWEEPS * (INVOCATION + SWEEP_MS / 1000 * SHARED_GB * GB_SECOND + 2 * LOG_KB / 1e6 * LOG_GB),
+            f"{SWEEPS:,} × ({SWEEP_MS} ms and a log line)",
+            SWEEPS * (INVOCATION + SWEEP_MS / 1000 * SHARED_GB * GB_SECOND + LOG_KB / 1e6 * LOG_GB),
         ),
         Line(
             "Sweeper's table calls",
@@ -88,8 +88,8 @@ def by_traffic(events: int) -> list[Line]:
         ),
         Line(
             "Logs",
-            f"{LOG_KB * 1000:g} bytes × (2 an event, 1 a batch, 1 an invocation)",
-            (2 * events + relays + invocations) * LOG_KB / 1e6 * LOG_GB,
+            f"{LOG_KB * 1000:g} bytes × (2 an event, 1 a batch)",
+            (2 * events + relays) * LOG_KB / 1e6 * LOG_GB,
         ),
         Line("`Accepted` metric", "1 an endpoint", ENDPOINTS * METRIC if events else 0),
     ]
