@@ -20,8 +20,8 @@ from terraform import Terraform, copy_infra, proxy_to, serving
 
 from deploy import cost
 from stack.processes import ROOT, wait_until
-from stack.project import binary
 from stack.resources import Resources
+from support.hookctl import RunsHookctl
 from support.rig import need
 
 SECRET = "whsec_" + base64.b64encode(b"the provider's signing secret").decode()
@@ -35,7 +35,9 @@ provider "aws" {
 """
 
 
-class Stack:
+class Stack(RunsHookctl):
+    name = "webhooks"
+
     def __init__(self, aws, terraform):
         self.aws, self.terraform = aws, terraform
 
@@ -54,14 +56,8 @@ class Stack:
             policy["Statement"] = [grant | {"Action": "sqs:SendMessageBatch"} for grant in sends]
             iam.put_role_policy(RoleName=role, PolicyName="emulator", PolicyDocument=json.dumps(policy))
 
-    def hookctl(self, *arguments, stdin="", status=0):
-        command = [binary("hookctl"), "--stack", "webhooks", *arguments]
-        done = subprocess.run(command, env=self.aws.env, input=stdin, capture_output=True, text=True)
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout
-
     def put_secret(self, name, secret):
-        self.hookctl("secrets", "add", name, stdin=secret)
+        self.hookctl("secrets", "add", name, stdin=secret.encode())
 
     def url(self, endpoint):
         """Where the emulator serves the endpoint's Function URL."""
@@ -162,7 +158,7 @@ def test_before_the_first_deploy_nothing_is_acknowledged(stack):
     for function in ["relay", "worker"]:
         error, _ = stack.invoke(function, {"Records": []})
         assert error, "any answer would make Lambda delete the batch"
-    assert "`make deploy STACK=webhooks`" in stack.hookctl("status", status=1)
+    assert "`make deploy STACK=webhooks`" in stack.hookctl("status", status=1).text
 
 
 def test_once_deployed_the_endpoint_answers_503_until_its_secret_is_set(stack, make):
@@ -171,20 +167,20 @@ def test_once_deployed_the_endpoint_answers_503_until_its_secret_is_set(stack, m
     assert stack.post("first") == 503
     stack.put_secret("bird", SECRET)
     wait_until(lambda: stack.post("first") == 200 or time.sleep(1), "the receiver to read its secret")
-    assert "!" not in stack.hookctl("status")
+    assert "!" not in stack.hookctl("status").text
 
 
 def test_a_signed_post_reaches_the_worker_and_a_large_one_too(stack):
     assert stack.post("large", large_body()) == 200
     stack.wait_until_done("first")
     stack.wait_until_done("large")
-    assert stack.hookctl("events", "body", "bird", "large") == large_body()
+    assert stack.hookctl("events", "body", "bird", "large").text == large_body()
     assert stack.aws.client("s3").list_objects_v2(Bucket="webhooks-bodies-000000000000-us-east-1")["KeyCount"] == 1
 
 
 def test_a_wrong_secret_is_refused_and_the_request_kept(stack):
     assert stack.post("forged", secret=FORWARD_SECRET) == 401
-    assert "no signature matches" in stack.hookctl("rejected", "list", "bird")
+    assert "no signature matches" in stack.hookctl("rejected", "list", "bird").text
 
 
 def test_without_the_table_an_event_is_spilled_and_stored_later(stack):
@@ -207,7 +203,7 @@ def test_with_the_stream_trigger_off_the_sweeper_delivers(stack):
     lambdas.update_event_source_mapping(UUID=trigger, Enabled=False)
     lambdas.update_function_configuration(FunctionName="webhooks-sweeper", Environment=at_once)
     assert stack.post("missed") == 200
-    assert "the trigger on the table's stream is off" in stack.hookctl("status", status=1)
+    assert "the trigger on the table's stream is off" in stack.hookctl("status", status=1).text
 
     def swept():
         error, tally = stack.invoke("sweeper", {})
@@ -307,7 +303,7 @@ def test_the_forwarder_posts_the_exact_body_signed(stack, app, make):
         for found in stack.terraform.resources("aws_sqs_queue_redrive_policy")
     }
     assert {queue: policy["maxReceiveCount"] for queue, policy in policies.items()} == {"bird": 20, "app": 30}
-    assert "! app: a function that it needs has no code" in stack.hookctl("status", status=1)
+    assert "! app: a function that it needs has no code" in stack.hookctl("status", status=1).text
     assert not stack.invoke("sweeper", {})[0], "changing its settings must not put the placeholder back"
     stack.put_secret("app", SECRET)
     stack.put_secret("forwarder", FORWARD_SECRET)

@@ -3,7 +3,6 @@
 import base64
 import contextlib
 import json
-import subprocess
 import uuid
 
 import pytest
@@ -13,6 +12,7 @@ from stack.processes import wait_until
 from stack.resources import Resources
 from stack.server import Answer, Server
 from support import signers
+from support.hookctl import RunsHookctl
 from support.proxy import Proxy
 from support.runtime import Function
 
@@ -43,7 +43,7 @@ def logged(function, outcome, count=1):
     return wait_until(lambda: len(lines := function.logs(outcome)) >= count and lines, f"{count} {outcome} lines", 5)
 
 
-class Rig(contextlib.ExitStack):
+class Rig(RunsHookctl, contextlib.ExitStack):
     def __init__(self, aws, name=None):
         super().__init__()
         self.aws = aws
@@ -175,20 +175,6 @@ class Rig(contextlib.ExitStack):
     def items(self, sort_key=""):
         pages = self.dynamodb.get_paginator("scan").paginate(TableName=self.name)
         return [item for page in pages for item in page["Items"] if item["sk"]["S"].startswith(sort_key)]
-
-    def hookctl_command(self, *arguments):
-        return [project.binary("hookctl"), "--stack", self.name, *map(str, arguments)]
-
-    def hookctl(self, *arguments, stdin=b"", status=0, **env):
-        done = subprocess.run(
-            self.hookctl_command(*arguments), input=stdin, env=self.aws.env | env, capture_output=True
-        )
-        assert done.returncode == status, (done.stdout, done.stderr)
-        done.text, done.errors = done.stdout.decode(errors="replace"), done.stderr.decode()
-        return done
-
-    def hookctl_json(self, *arguments, status=0):
-        return json.loads(self.hookctl(*arguments, "--json", status=status).stdout)
 
     def store(self, *bodies, endpoint="bird"):
         """Stores a Bird event for each body and queues it. Gives the ids."""
