@@ -74,6 +74,11 @@ impl Provider for HubSpot {
         request.document().count("").max(1)
     }
 
+    /// A workflow's request is one object, and has no counter.
+    fn sends_in_array(&self, body: &Json) -> bool {
+        body.at("/attemptNumber").is_some()
+    }
+
     fn waits_for(&self, _: &Request) -> Duration {
         Duration::from_secs(5)
     }

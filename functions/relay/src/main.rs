@@ -1,4 +1,4 @@
-//! Moves new events from the table's stream to their queues, and spilled events into the table.
+//! Moves new events from the table's stream to their routes' queues, and spilled events into the table.
 
 mod spill;
 mod stream;
@@ -9,6 +9,7 @@ use inbox::{Inbox, Queues, StreamRecord};
 use platform::lambda::{self, Fatal};
 use platform::trigger::{Batch, Failures, SqsRecord};
 use platform::{Urgency, log};
+use routes::RouteStore;
 use serde::Deserialize;
 use tokio::time::Instant;
 
@@ -22,6 +23,7 @@ enum Record {
 struct Relay {
     inbox: Inbox,
     queues: Queues,
+    routes: RouteStore,
     secret_uses: stream::SecretUses,
 }
 
@@ -32,7 +34,8 @@ async fn main() -> ExitCode {
 
 async fn serve() -> Result<(), Fatal> {
     let inbox = Inbox::from_env(Urgency::Background)?;
-    let relay = Relay { inbox, queues: Queues::from_env()?, secret_uses: Default::default() };
+    let routes = RouteStore::from_env(inbox.aws.clone());
+    let relay = Relay { inbox, queues: Queues::from_env()?, routes, secret_uses: Default::default() };
     lambda::serve(async |batch, invocation| Ok(relay.handle(batch?, invocation.deadline).await)).await
 }
 

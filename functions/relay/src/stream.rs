@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use inbox::{Message, Stored, StreamRecord};
+use inbox::{Stored, StreamRecord};
 use jiff::Timestamp;
 use platform::log::Line;
+use routes::Sending;
 
 use crate::Relay;
 
@@ -26,7 +27,7 @@ pub struct SecretUses(RefCell<HashMap<SecretName, Timestamp>>);
 /// One endpoint's new events, and the sequence number of each.
 #[derive(Default)]
 struct NewEvents {
-    messages: Vec<Message>,
+    events: Vec<Sending>,
     sequence_numbers: Vec<String>,
 }
 
@@ -38,13 +39,16 @@ impl Relay {
         for record in records {
             let sequence_number = record.sequence_number().to_owned();
             match record.into_new_event() {
-                Some(Ok(Stored { message, secret, .. })) => {
+                Some(Ok(Stored { message, .. })) => {
                     let endpoint = message.endpoint.clone();
-                    let secret = SecretName { endpoint: endpoint.clone(), fingerprint: secret };
+                    let secret = SecretName {
+                        endpoint: endpoint.clone(),
+                        fingerprint: message.secret.clone().unwrap_or_default(),
+                    };
                     secret_uses.insert(secret, message.received_at);
                     let new = by_endpoint.entry(endpoint).or_default();
                     new.sequence_numbers.push(sequence_number);
-                    new.messages.push(message);
+                    new.events.push(Sending::to_every_route(message));
                 }
                 Some(Err(error)) => Line::new("skipped").with("sequence_number", sequence_number).cause(error).print(),
                 None => {}
@@ -57,16 +61,28 @@ impl Relay {
     }
 
     async fn queue(&self, endpoint: String, new: NewEvents) -> Vec<String> {
-        let results = self.inbox.enqueue(&self.queues.main(&endpoint), &new.messages).await;
-        let queued = results.iter().filter(|result| result.is_ok()).count();
+        let routes = match self.routes.of(&endpoint).await {
+            Ok(routes) => routes,
+            Err(error) => {
+                Line::new("not_queued").endpoint(&endpoint).with("events", new.events.len()).cause(error).print();
+                return new.sequence_numbers;
+            }
+        };
+        let results = routes.send(&self.inbox, &self.queues, new.events).await;
+        let queued = results.iter().filter(|result| !result.queued.is_empty()).count();
         if queued > 0 {
             Line::new("queued").endpoint(&endpoint).with("events", queued).print();
         }
         let mut to_retry = Vec::new();
-        for ((sequence_number, message), result) in new.sequence_numbers.into_iter().zip(&new.messages).zip(results) {
-            let Err(error) = result else { continue };
-            Line::new("not_queued").event(&message.metadata).cause(&error).print();
-            if !error.is_permanent() {
+        for (sequence_number, result) in new.sequence_numbers.into_iter().zip(results) {
+            result.log_failures();
+            if result.is_unrouted() {
+                Line::new("unrouted").event(&result.event).print();
+            }
+            // A retry holds up the whole stream, and repeats what follows on every route. So where one route of
+            // several fails, it is left to the sweeper.
+            let can_help = result.failed.iter().any(|(_, error)| !error.is_permanent());
+            if can_help && result.failed.len() == routes.by_name.len() {
                 to_retry.push(sequence_number);
             }
         }

@@ -34,6 +34,10 @@ impl Provider for SendGrid {
         request.document().count("").max(1)
     }
 
+    fn sends_in_array(&self, body: &Json) -> bool {
+        body.at("/event").is_some()
+    }
+
     /// SendGrid names no limit, but it expects batches of 768 KB to be read.
     fn waits_for(&self, _: &Request) -> Duration {
         Duration::from_secs(10)

@@ -1,4 +1,4 @@
-//! On a schedule, queues every stored event that has no "queued" mark, and every spill message that waits in S3.
+//! On a schedule, queues every stored event that some route still lacks, and every spill message that waits in S3.
 
 mod pass;
 
@@ -10,6 +10,7 @@ use inbox::{Inbox, Queues};
 use platform::lambda::{self, Fatal};
 use platform::log::{self, Line};
 use platform::{Error, Urgency, env};
+use routes::RouteStore;
 use serde::de::IgnoredAny;
 use tokio::time::Instant;
 
@@ -20,6 +21,7 @@ const PARKED_AT_ONCE: usize = 10;
 struct Sweeper {
     inbox: Inbox,
     queues: Queues,
+    routes: RouteStore,
     endpoints: Vec<String>,
     passes: [Pass; 2],
 }
@@ -30,11 +32,12 @@ async fn main() -> ExitCode {
 }
 
 async fn serve() -> Result<(), Fatal> {
-    let endpoints = env::text("WEBHOOK_ENDPOINTS").unwrap_or_default();
+    let inbox = Inbox::from_env(Urgency::Background)?;
     let sweeper = Sweeper {
-        inbox: Inbox::from_env(Urgency::Background)?,
+        routes: RouteStore::from_env(inbox.aws.clone()),
+        inbox,
         queues: Queues::from_env()?,
-        endpoints: endpoints.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect(),
+        endpoints: env::list("WEBHOOK_ENDPOINTS"),
         // The first pass leaves the relay its turn. The index has no bound on its delay, hence the second.
         passes: [
             Pass { name: "first", behind: env::seconds("WEBHOOK_SWEEP_AFTER_SECS")?.unwrap_or(Duration::from_mins(2)) },

@@ -1,13 +1,15 @@
 //! One pass over one endpoint's index, from where it stopped last time.
 
+use std::collections::HashMap;
 use std::ops::AddAssign;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use inbox::{Listed, Order, Page, Read};
+use inbox::{Listed, Mark, Order, Page, Read};
 use jiff::Timestamp;
 use platform::Error;
 use platform::log::Line;
+use routes::Sending;
 use serde::Serialize;
 use tokio::time::Instant;
 
@@ -92,46 +94,70 @@ impl Sweeper {
         position: &mut Timestamp,
         tally: &mut Tally,
     ) -> Result<(), Error> {
+        // Once a route has failed, the position stays at that event for the next run. The other routes carry on.
+        let mut first_failure = None;
         while !page.is_finished() {
             let entries = self.inbox.list(&mut page, PAGE_ENTRIES).await?;
             let ids: Vec<_> = entries.iter().map(Listed::id).collect();
-            let queued = self.inbox.queued_among(endpoint, &ids, None, Read::Eventual).await?;
-            let unqueued: Vec<_> = entries.iter().filter(|entry| !queued.contains(entry.id())).collect();
-            for some in unqueued.chunks(EVENTS_AT_ONCE) {
-                *position = some[0].stored_at;
-                self.queue(endpoint, some, tally).await?;
+            let marks = self.inbox.marks(endpoint, &ids, None, Read::Eventual).await?;
+            let is_owed = |entry: &&Listed| marks.get(entry.id()).is_none_or(|mark| !mark.owed.is_empty());
+            for some in entries.iter().filter(is_owed).collect::<Vec<_>>().chunks(EVENTS_AT_ONCE) {
+                if first_failure.is_none() {
+                    *position = some[0].stored_at;
+                }
+                let failure = self.queue(endpoint, some, &marks, tally).await?;
+                first_failure = first_failure.or(failure);
             }
             tally.checked += entries.len();
             // Not past it: the next page may start in the same millisecond.
-            *position = entries.last().map_or(*position, |last| last.stored_at);
+            if let (None, Some(last)) = (&first_failure, entries.last()) {
+                *position = last.stored_at;
+            }
         }
-        Ok(())
+        first_failure.map_or(Ok(()), Err)
     }
 
-    async fn queue(&self, endpoint: &str, entries: &[&Listed], tally: &mut Tally) -> Result<(), Error> {
+    /// Sends events to the routes that lack them. A failure of only some of the endpoint's routes is `Ok(Some(…))`.
+    async fn queue(
+        &self,
+        endpoint: &str,
+        entries: &[&Listed],
+        marks: &HashMap<String, Mark>,
+        tally: &mut Tally,
+    ) -> Result<Option<Error>, Error> {
+        let routes = self.routes.of(endpoint).await?;
         let ids: Vec<_> = entries.iter().map(|entry| entry.id()).collect();
-        let (mut messages, mut failures) = (Vec::new(), Vec::new());
+        let mut events = Vec::new();
         for (id, event) in self.inbox.events(endpoint, &ids).await? {
-            match event {
-                Ok(stored) => messages.push(stored.message),
-                Err(error) => failures.push((id, error)),
+            match (event, marks.get(&id).cloned()) {
+                (Ok(stored), None) => events.push(Sending::to_every_route(stored.message)),
+                (Ok(stored), Some(mark)) => events.push(Sending::to_owed_routes(stored.message, mark)),
+                (Err(error), _) if error.is_permanent() => self.give_up(endpoint, &id, &error, tally).await?,
+                (Err(error), _) => return Err(error),
             }
         }
-        let results = self.inbox.enqueue(&self.queues.main(endpoint), &messages).await;
-        for (message, result) in messages.into_iter().zip(results) {
-            match result {
-                Ok(()) => tally.queued += 1,
-                Err(error) => failures.push((message.metadata.id, error)),
+        let mut failure = None;
+        for result in routes.send(&self.inbox, &self.queues, events).await {
+            result.log_failures();
+            tally.queued += usize::from(!result.queued.is_empty());
+            for (_, error) in result.failed {
+                if error.is_permanent() {
+                    self.give_up(endpoint, &result.event.id, &error, tally).await?;
+                } else {
+                    failure = Some(error);
+                }
             }
         }
-        for (id, error) in failures {
-            if !error.is_permanent() {
-                return Err(error);
-            }
-            self.inbox.mark_stuck(endpoint, &id, &error).await?;
-            Line::new("stuck").endpoint(endpoint).with("event_id", id).cause(error).print();
-            tally.stuck += 1;
+        match failure {
+            Some(error) if routes.by_name.len() == 1 => Err(error),
+            other => Ok(other),
         }
+    }
+
+    async fn give_up(&self, endpoint: &str, id: &str, error: &Error, tally: &mut Tally) -> Result<(), Error> {
+        self.inbox.mark_stuck(endpoint, id, error).await?;
+        Line::new("stuck").endpoint(endpoint).with("event_id", id).cause(error).print();
+        tally.stuck += 1;
         Ok(())
     }
 }

@@ -70,6 +70,10 @@ impl Provider for Twilio {
         if is_streamed(request.document()) { request.document().count("").max(1) } else { 1 }
     }
 
+    fn sends_in_array(&self, body: &Json) -> bool {
+        body.at("/specversion").is_some()
+    }
+
     fn waits_for(&self, request: &Request) -> Duration {
         Duration::from_secs(if may_be_streamed(request) { 5 } else { 15 })
     }

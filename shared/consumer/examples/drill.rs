@@ -33,6 +33,7 @@ async fn handle(event: Event) -> Result<(), Failure> {
         Some("fail") => Err("the database is down".into()),
         Some("give_up") => Err(Failure::never_retry("no such customer")),
         Some("panic") => panic!("index out of range"),
+        Some("abort") => std::process::abort(),
         Some("hang") => std::future::pending().await,
         Some("block") => loop {
             std::thread::park();

@@ -1,21 +1,18 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::io::Read;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
-use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 use inbox::Metadata;
 use platform::log::{Line, Logged};
 use serde::de::DeserializeOwned;
+use tokio::time::Instant;
 
-use crate::subject::Hold;
-use crate::{Failure, Stack};
+use crate::Failure;
+use crate::visit::Visit;
 
-/// A small compressed body can stand for gigabytes.
-const MAX_DECODED_BYTES: usize = 32 << 20;
-
-/// A verified event. It has the fields of [`Metadata`] (`endpoint`, `id`, `kind`, `headers` and so on), and its bytes
+/// A verified event. It has the fields of [`Metadata`] (`endpoint`, `route`, `id`, `kind`, `headers` and so on), and its bytes
 /// are in [`Event::body`], wherever they were stored.
 ///
 /// The bytes are not a field, so this mistake does not compile:
@@ -33,7 +30,7 @@ pub struct Event {
 
 /// Where the event's answers come from.
 enum Source {
-    Stack(Stack, Arc<Hold>),
+    Stack(Arc<Visit>),
     Test(Pretend),
 }
 
@@ -47,8 +44,8 @@ pub struct Pretend {
 }
 
 impl Event {
-    pub(crate) fn new(metadata: Metadata, body: Vec<u8>, stack: Stack, hold: Arc<Hold>) -> Self {
-        Self { metadata, body, source: Source::Stack(stack, hold) }
+    pub(crate) fn new(metadata: Metadata, body: Vec<u8>, visit: Arc<Visit>) -> Self {
+        Self { metadata, body, source: Source::Stack(visit) }
     }
 
     /// An event that needs no stack. The `testing` crate has easier ways to make one.
@@ -63,18 +60,7 @@ impl Event {
 
     /// Those bytes, decompressed if the sender's `Content-Encoding` is `gzip` or `deflate`.
     pub fn decoded_body(&self) -> Result<Cow<'_, [u8]>, Failure> {
-        let encoding = self.headers.get("content-encoding").map(|name| name.trim().to_ascii_lowercase());
-        let decoder: Box<dyn Read> = match encoding.as_deref() {
-            Some("gzip" | "x-gzip") => Box::new(MultiGzDecoder::new(self.body())),
-            Some("deflate") => Box::new(ZlibDecoder::new(self.body())),
-            _ => return Ok(self.body().into()),
-        };
-        let mut decoded = Vec::new();
-        match decoder.take(MAX_DECODED_BYTES as u64 + 1).read_to_end(&mut decoded) {
-            Ok(size) if size <= MAX_DECODED_BYTES => Ok(decoded.into()),
-            Ok(_) => Err(Failure::never_retry(format!("decompressed, the body is over {MAX_DECODED_BYTES} bytes"))),
-            Err(cause) => Err(Failure::never_retry(format!("the body is not what its Content-Encoding says: {cause}"))),
-        }
+        self.metadata.decode(&self.body).map_err(Failure::never_retry)
     }
 
     /// The decoded body as JSON. One that does not parse never will, so that failure is not retried.
@@ -90,7 +76,7 @@ impl Event {
     /// and its time advances if the handler succeeds. An event with no subject or time is always the newest.
     pub async fn is_newest(&self) -> Result<bool, Failure> {
         match &self.source {
-            Source::Stack(_, hold) => hold.take().await,
+            Source::Stack(visit) => visit.take_subject().await,
             Source::Test(pretend) => Ok(!pretend.is_superseded),
         }
     }
@@ -98,11 +84,26 @@ impl Event {
     /// The secret that was stored with `hookctl secrets add <consumer>/<name>`, such as an API key.
     pub async fn own_secret(&self, name: &str) -> Result<String, Failure> {
         match &self.source {
-            Source::Stack(stack, _) => Ok(stack.own_secret(name).await?),
+            Source::Stack(visit) => visit.stack.own_secret(name).await.map_err(Failure::of_stack),
             Source::Test(pretend) => match pretend.secrets.get(name) {
                 Some(secret) => Ok(secret.clone()),
                 None => Err(Failure::retry(format!("the test gave the event no secret {name}"))),
             },
+        }
+    }
+
+    /// Keeps an HTTP status and the start of a reply with this try, for `hookctl events show`. Neither is logged.
+    pub fn keep_reply(&self, status: u16, text: &str) {
+        if let Source::Stack(visit) = &self.source {
+            visit.keep_reply(status, text);
+        }
+    }
+
+    /// How long the handler has until it is stopped.
+    pub fn time_left(&self) -> Duration {
+        match &self.source {
+            Source::Stack(visit) => visit.until.saturating_duration_since(Instant::now()),
+            Source::Test(_) => Duration::MAX,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Runs one async handler as the consumer of an endpoint's queue.
+//! Runs one async handler as the consumer of a route's queue.
 //!
 //! SQS delivers at least once. This claims each event with a lease, so that one handler runs it at a time and none
 //! runs it once it is done.
@@ -23,10 +23,13 @@ mod event;
 mod failure;
 mod isolate;
 mod logging;
+mod outcome;
+mod pace;
 mod process;
+mod schedule;
 mod settings;
 mod stack;
-mod subject;
+mod visit;
 
 use std::process::ExitCode;
 use std::sync::Arc;

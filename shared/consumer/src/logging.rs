@@ -31,7 +31,7 @@ pub(crate) async fn start_around<T>(set_up: impl Future<Output = Result<T, Fatal
 /// The span that a handler runs in. Its level is the highest, so that no filter leaves its fields out.
 pub(crate) fn span_of(event: &Metadata) -> Span {
     let (endpoint, event_id, kind, replay_id) = (&event.endpoint, &event.id, &event.kind, &event.replay_id);
-    tracing::error_span!("event", endpoint, event_id, "type" = kind, replay_id)
+    tracing::error_span!("event", endpoint, route = event.named_route(), event_id, "type" = kind, replay_id)
 }
 
 fn filter() -> Result<Targets, Error> {

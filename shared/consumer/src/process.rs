@@ -1,115 +1,133 @@
-//! One delivery: claim it, run the handler, record how that ended.
+//! One delivery: claim it, run the handler, and pass on how that ended. `inbox::Claim` makes the decisions.
+
+mod record;
 
 use std::sync::Arc;
 
-use inbox::{Claim, Ending, Lease, Message, Metadata};
+use inbox::{Admission, Applicant, Body, Claim, Delivery, Inbox, Metadata, Saved, State, Try};
+use jiff::Timestamp;
 use platform::Error;
+use platform::trigger::SqsRecord;
 use tokio::time::Instant;
 
-use crate::batch::Schedule;
 use crate::isolate::{self, Run};
-use crate::subject::Hold;
-use crate::{Consumer, Event, Failure};
+use crate::outcome::Outcome;
+use crate::schedule::Schedule;
+use crate::visit::Visit;
+use crate::{Consumer, Event, Failure, Line};
 
-/// Why a message needs nothing more.
-#[derive(Clone, Copy)]
-pub(crate) enum Finished {
-    Handled,
-    /// The handler asked, and found that a later event had taken effect.
-    Superseded,
-    /// This message is a second copy.
-    AlreadyDone,
+/// Whether other handlers may be running in this process.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Company {
+    WithOthers,
+    Alone,
 }
 
-impl Finished {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Handled => "handled",
-            Self::Superseded => "superseded",
-            Self::AlreadyDone => "already_done",
-        }
-    }
-}
-
-/// What came of one message.
-pub(crate) struct Processed {
-    pub(crate) result: Result<Finished, Failure>,
+/// One message in a consumer's hand.
+pub(crate) struct Job<'a> {
+    consumer: &'a Consumer,
+    inbox: &'a Inbox,
+    record: &'a SqsRecord,
+    route_id: &'a str,
+    schedule: &'a Schedule,
+    event: Metadata,
+    delivery: Delivery,
     /// The start of the SHA-256 of the bytes that the handler was given, if it ran.
-    pub(crate) body_digest: Option<String>,
+    body_digest: Option<String>,
 }
 
-impl Processed {
-    pub(crate) fn without_running(result: Result<Finished, Failure>) -> Self {
-        Self { result, body_digest: None }
+impl<'a> Job<'a> {
+    pub(crate) fn new(
+        consumer: &'a Consumer,
+        record: &'a SqsRecord,
+        route_id: &'a str,
+        event: Metadata,
+        schedule: &'a Schedule,
+    ) -> Self {
+        let (inbox, delivery) = (&consumer.stack.inbox, Delivery::of(&event));
+        Self { consumer, inbox, record, route_id, schedule, event, delivery, body_digest: None }
     }
-}
 
-impl Consumer {
-    /// `receives` counts how often SQS has handed out the message, this time included.
-    pub(crate) async fn process(&self, message: Message, receives: u32, schedule: &Schedule) -> Processed {
-        let (inbox, Message { metadata, body }) = (&self.stack.inbox, message);
-        let lease = Lease::new(schedule.lease_ends);
-        match inbox.claim(&metadata, &lease).await {
-            Ok(Claim::Ours) => {}
-            Ok(Claim::Done) => return Processed::without_running(Ok(Finished::AlreadyDone)),
-            Ok(Claim::Taken(left)) => {
-                return Processed::without_running(Err(Failure::retry_after(left, "another worker has the event")));
-            }
-            Err(error) => return Processed::without_running(Err(error.into())),
+    pub(crate) fn describe_in(&self, line: Line) -> Line {
+        line.event(&self.event).with("body_sha256", &self.body_digest)
+    }
+
+    pub(crate) async fn process(&mut self, body: Body, company: Company) -> Outcome {
+        if Timestamp::now() > self.schedule.last_start {
+            return Outcome::waiting("too little of the invocation was left to start it");
         }
-
-        let hold = Arc::new(Hold::new(inbox, &metadata, &lease));
-        let until = schedule.handlers_end.min(Instant::now() + self.settings.handler_timeout);
-        let (run, body_digest) = match Error::by(until, "fetching the body", inbox.body(body)).await {
-            Ok(body) => {
-                let digest = hex::encode(&verify::algorithm::sha256(&[body.as_slice().into()])[..8]);
-                let event = Event::new(metadata.clone(), body, self.stack.clone(), hold.clone());
-                (isolate::run(self.handler.clone(), event, until).await, Some(digest))
+        let claim = match self.claim(company).await {
+            Ok(claim) => claim,
+            Err(outcome) => return outcome,
+        };
+        if claim.state == State::Dead {
+            // The claim's own error can quote the body, so it stays out of the log.
+            return self.send_letter(&claim, "it has no tries left; `hookctl events show` has its last error").await;
+        }
+        let body = match self.prepare(body).await {
+            Ok(body) => body,
+            Err(failure) => {
+                let this_try = Try { at: Timestamp::now(), duration_ms: Some(0), ..Try::default() };
+                return self.record_failure(&claim, this_try, failure).await;
             }
-            Err(error) => (Run::Ended(Err(error.into())), None),
         };
 
-        let result = match run {
-            Run::Ended(handled) => self.record(&metadata, &lease, &hold, handled, receives).await,
-            Run::StillRunning => Err(self.record_unstoppable(&metadata, &lease).await),
-        };
-        Processed { result, body_digest }
+        let (at, started, until) = (Timestamp::now(), Instant::now(), self.schedule.handler_deadline());
+        let visit = Arc::new(Visit::new(self.consumer.stack.clone(), &self.event, self.schedule.lease_ends, until));
+        let event = Event::new(self.event.clone(), body, visit.clone());
+        let run = isolate::run(self.consumer.handler.clone(), event, until).await;
+
+        let (status, reply) = visit.reply().unzip();
+        let this_try = Try { at, duration_ms: Some(started.elapsed().as_millis() as u64), error: None, status, reply };
+        match run {
+            Run::Ended(Ok(())) => self.record_success(&claim, this_try, &visit).await,
+            Run::Ended(Err(failure)) => {
+                let restore = self.persist("its subject", async || visit.restore_subject().await);
+                tokio::join!(restore, self.record_failure(&claim, this_try, failure)).1
+            }
+            Run::StillRunning => self.record_unstoppable(&claim, this_try).await,
+        }
     }
 
-    /// Lets go of the subject and of the claim, and says what is to become of the message.
-    async fn record(
-        &self,
-        delivery: &Metadata,
-        lease: &Lease,
-        hold: &Hold,
-        handled: Result<(), Failure>,
-        receives: u32,
-    ) -> Result<Finished, Failure> {
-        // The subject comes first: once the delivery is done, nothing would advance it again.
-        let released = hold.release(&handled).await.map_err(Failure::from);
-        if let Err(mut failure) = handled.and(released) {
-            // The queue would dead-letter it too, but hours later, and the claim would promise a retry until then.
-            if receives >= self.settings.max_tries {
-                failure = Failure::never_retry(failure.cause());
-            }
-            let ending = match failure.delay() {
-                Some(_) => Ending::Failed(failure.cause()),
-                None => Ending::Dead(failure.cause()),
+    /// Makes the delivery ours, either to run or to send its dead letter. The error says why it is not.
+    async fn claim(&self, company: Company) -> Result<Claim, Outcome> {
+        let lease_until = self.schedule.lease_ends;
+        // Most deliveries are new, so assume that. If it is not so, the refusal says what the table has.
+        let mut known = Claim::default();
+        loop {
+            let applicant = Applicant {
+                now: Timestamp::now(),
+                lease_until,
+                is_alone: company == Company::Alone,
+                max_tries: self.consumer.settings.max_tries,
+                letter_id: self.event.dead_letter.as_ref().and_then(|letter| letter.id.as_deref()),
             };
-            // If this write fails, the lease runs out by itself. The handler's failure is the one to report.
-            let _ = self.stack.inbox.end_try(delivery, lease, ending).await;
-            return Err(failure);
+            let mut next = match known.admit(applicant) {
+                Admission::Run(next) => next,
+                Admission::GiveUp(next) => next.leased_until(lease_until),
+                Admission::RunAlone => return Err(Outcome::Suspect { crashes: known.crashes() }),
+                Admission::Drop => return Err(Outcome::Spare(known.state)),
+                Admission::Wait(at_least) => {
+                    return Err(Outcome::Waiting { cause: "another worker has the event".to_owned(), at_least });
+                }
+            };
+            next.of_variant = self.event.variant.is_some();
+            match self.inbox.save_claim(&self.delivery, &known.replaced_by(next)).await.map_err(Outcome::waiting)? {
+                Saved::Ours(claim) => return Ok(claim),
+                Saved::Theirs(claim) => known = claim,
+            }
         }
-        if !self.stack.inbox.end_try(delivery, lease, Ending::Done).await? {
-            return Err(Failure::retry("the lease ran out, and another worker has the event"));
-        }
-        Ok(if hold.is_superseded() { Finished::Superseded } else { Finished::Handled })
     }
 
-    /// The handler may still be working, so it keeps the claim and the subject until its lease runs out.
-    async fn record_unstoppable(&self, delivery: &Metadata, lease: &Lease) -> Failure {
-        let failure = Failure::retry_after(lease.remaining(), "the handler blocks its thread and cannot be stopped");
-        let _ = self.stack.inbox.end_try(delivery, lease, Ending::Unstoppable(failure.cause())).await;
-        failure
+    /// Fetches the body, and then waits for the route's pace. Nothing slow may come between that and the handler.
+    async fn prepare(&mut self, body: Body) -> Result<Vec<u8>, Failure> {
+        let fetch = Error::by(self.schedule.handler_deadline(), "fetching the body", self.inbox.body(body));
+        let body = fetch.await.map_err(Failure::of_stack)?;
+        let digest = hex::encode(&verify::algorithm::sha256(&[body.as_slice().into()])[..8]);
+        if let Some(pacer) = self.consumer.settings.pacers.get(self.route_id) {
+            pacer.wait_for_slot(self.inbox, self.schedule.last_start).await?;
+        }
+        self.body_digest = Some(digest);
+        Ok(body)
     }
 }

@@ -1,12 +1,17 @@
 //! Bodies: compressed in an item, or whole in S3.
 
+use std::borrow::Cow;
 use std::io::Read;
+use std::sync::Arc;
 
 use flate2::Compression;
-use flate2::bufread::{ZlibDecoder, ZlibEncoder};
+use flate2::bufread::{MultiGzDecoder, ZlibDecoder, ZlibEncoder};
 use platform::Error;
 
-use crate::{Body, Inbox, S3Object};
+use crate::{Body, Inbox, Metadata, S3Object};
+
+/// A small compressed body can stand for gigabytes.
+const MAX_DECODED_BYTES: usize = 32 << 20;
 
 pub(crate) fn sha256(bytes: &[u8]) -> String {
     hex::encode(verify::algorithm::sha256(&[bytes.into()]))
@@ -28,6 +33,24 @@ pub(crate) fn decompress(packed: &[u8], limit: usize) -> Result<Vec<u8>, Error> 
         return Err(Error::TooLarge { what: "the compressed body", limit });
     }
     Ok(bytes)
+}
+
+impl Metadata {
+    /// The event's `body`, decompressed if the sender's `Content-Encoding` is `gzip` or `deflate`.
+    pub fn decode<'a>(&self, body: &'a [u8]) -> Result<Cow<'a, [u8]>, Error> {
+        let encoding = self.headers.get("content-encoding").map(|name| name.trim().to_ascii_lowercase());
+        let decoder: Box<dyn Read> = match encoding.as_deref() {
+            Some("gzip" | "x-gzip") => Box::new(MultiGzDecoder::new(body)),
+            Some("deflate") => Box::new(ZlibDecoder::new(body)),
+            _ => return Ok(body.into()),
+        };
+        let mut decoded = Vec::new();
+        match decoder.take(MAX_DECODED_BYTES as u64 + 1).read_to_end(&mut decoded) {
+            Ok(size) if size <= MAX_DECODED_BYTES => Ok(decoded.into()),
+            Ok(_) => Err(Error::TooLarge { what: "the decompressed body", limit: MAX_DECODED_BYTES }),
+            Err(cause) => Err(Error::unreadable("body", format!("it is not what its Content-Encoding says: {cause}"))),
+        }
+    }
 }
 
 impl Inbox {
@@ -64,7 +87,8 @@ impl Inbox {
     pub(crate) async fn get_object(&self, bucket: &str, key: &str) -> Result<Vec<u8>, Error> {
         let get = self.aws.s3().get_object().bucket(bucket).key(key);
         let stream = get.send().await.map_err(|error| Error::aws("S3 GetObject", error))?.body;
-        Ok(stream.collect().await.map_err(|cause| Error::unreadable("body in S3", cause))?.to_vec())
+        let cut_short = |cause| Error::Aws { operation: "S3 GetObject", code: None, cause: Arc::new(cause) };
+        Ok(stream.collect().await.map_err(cut_short)?.to_vec())
     }
 }
 

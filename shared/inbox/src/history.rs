@@ -1,162 +1,195 @@
-//! How far a delivery got. An event's item is never updated, so each step is a small item of its own.
+//! How far an event got on each route. Its own item is never updated, so this is read from its marks and claims.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap};
 
+use futures_util::future::try_join_all;
 use jiff::Timestamp;
 use platform::Error;
 use serde::{Deserialize, Serialize};
 
-use crate::claim::CLAIM;
-use crate::table::{Item, Key, from_item, milliseconds};
-use crate::{Inbox, Metadata, Read};
+use crate::mark::QUEUED;
+use crate::table::{Key, from_item, milliseconds};
+use crate::{Change, Claim, Delivery, Inbox, Mark, Metadata, Read, State, Try};
 
-const QUEUED: &str = "queued";
 const STUCK: &str = "stuck";
-/// The sort keys of a delivery's steps, latest first. A replay's end in `#<replay id>`.
-const STEPS: [&str; 3] = [CLAIM, QUEUED, STUCK];
 
-/// How far a delivery got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    /// In the table, and not yet in its queue.
-    Stored,
-    /// The sweeper cannot queue it.
-    Stuck,
-    /// Sent to its queue. This is the last state if you read the queue yourself.
-    Queued,
-    /// A handler has claimed it.
-    Running,
-    /// The last try failed, and it is waiting for a retry.
-    Failed,
-    /// It ran out of tries, or the handler said never to retry.
-    Dead,
-    /// A handler finished it.
-    Done,
-}
-
-impl State {
-    /// Every state, in the order in which a delivery can reach them.
-    pub const ALL: [Self; 7] =
-        [Self::Stored, Self::Stuck, Self::Queued, Self::Running, Self::Failed, Self::Dead, Self::Done];
-
-    /// Its name in the table and in hookctl.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Stored => "stored",
-            Self::Stuck => "stuck",
-            Self::Queued => "queued",
-            Self::Running => "running",
-            Self::Failed => "failed",
-            Self::Dead => "dead",
-            Self::Done => "done",
-        }
-    }
-
-    /// The state with this name.
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|state| state.name() == name)
-    }
+/// Where an event's first delivery on one route stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct OnRoute {
+    /// The route's name.
+    pub route: String,
+    /// How far it got.
+    pub state: State,
+    /// The tries that it has used.
+    pub tries: u32,
+    /// About when it runs again, if it has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_try_at: Option<Timestamp>,
+    /// Why it last failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_error: Option<String>,
 }
 
 /// One thing that happened to an event.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Step {
     /// When it happened.
     pub at: Timestamp,
     /// The state that it led to.
     pub state: State,
+    /// `None` if it concerns every route.
+    pub route: Option<String>,
     /// `None` for the event's first delivery.
     pub replay_id: Option<String>,
-    /// How many times a consumer has claimed the delivery.
+    /// The tries that the delivery has used since it was queued or redriven.
     pub attempts: Option<u32>,
-    /// Why the last try that failed did so.
+    /// Why it last failed.
     pub last_error: Option<String>,
+    /// Each run of the handler, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tries: Vec<Try>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct StepItem {
+struct StuckItem {
     #[serde(flatten)]
     key: Key,
     #[serde(with = "milliseconds")]
     at: Timestamp,
-    /// Only a claim has this.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    attempts: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     last_error: Option<String>,
 }
 
-impl StepItem {
-    fn now(key: Key, last_error: Option<String>) -> Self {
-        Self { key, at: Timestamp::now(), status: None, attempts: None, last_error }
-    }
+/// What has been read about some events of one endpoint.
+struct Known<'a> {
+    endpoint: &'a str,
+    claims: HashMap<Delivery, Claim>,
+    marks: HashMap<String, Mark>,
+    stuck: HashMap<String, StuckItem>,
 }
 
-impl Step {
-    fn from_item(item: Item) -> Result<Self, Error> {
-        let StepItem { key, at, status, attempts, last_error } = from_item(item)?;
-        let state = match status {
-            Some(status) => State::named(&status).unwrap_or(State::Running),
-            None if key.sk == STUCK => State::Stuck,
-            None => State::Queued,
+impl Known<'_> {
+    fn claim(&self, id: &str, route: &str) -> Option<&Claim> {
+        self.claims.get(&Delivery::first(self.endpoint, route, id))
+    }
+
+    /// Whether the relay or the sweeper has yet to deal with the event on this route.
+    fn is_owed(&self, id: &str, route: &str) -> bool {
+        let is_owed = self.marks.get(id).is_none_or(|mark| mark.owed.iter().any(|owed| owed == route));
+        is_owed && self.claim(id, route).is_none()
+    }
+
+    /// The routes that the event was sent to, and that are none of `routes`. They have been removed since.
+    fn removed_routes(&self, id: &str, routes: &[&str]) -> Vec<&str> {
+        let marked = self.marks.get(id).into_iter().flat_map(|mark| &mark.routes);
+        marked.map(String::as_str).filter(|route| !routes.contains(route)).collect()
+    }
+
+    fn on_route(&self, id: &str, route: &str) -> OnRoute {
+        let claim = self.claim(id, route).cloned().unwrap_or_else(|| self.before_any_claim(id, route));
+        let Claim { state, tries_used, next_try_at, last_error, .. } = claim;
+        OnRoute { route: route.to_owned(), state, tries: tries_used, next_try_at, last_error }
+    }
+
+    fn before_any_claim(&self, id: &str, route: &str) -> Claim {
+        let is_sent = self.marks.get(id).is_some_and(|mark| mark.routes.iter().any(|sent| sent == route));
+        let (change, last_error) = match self.stuck.get(id) {
+            _ if is_sent => (Change::Sent, None),
+            _ if !self.is_owed(id, route) => (Change::NotWanted, None),
+            Some(stuck) => (Change::Unsendable, stuck.last_error.clone()),
+            None => return Claim::default(),
         };
-        let replay_id = key.sk.split_once('#').map(|(_, replay_id)| replay_id.to_owned());
-        Ok(Self { at, state, replay_id, attempts, last_error })
+        Claim { state: State::Stored.after(change).unwrap_or_default(), last_error, ..Claim::default() }
     }
 }
 
 impl Inbox {
-    /// Records that SQS has accepted these deliveries: at most 25.
-    pub(crate) async fn mark_queued(&self, deliveries: impl Iterator<Item = &Metadata>) -> Result<(), Error> {
-        let keys: HashSet<_> = deliveries.map(|delivery| Key::of_delivery(delivery, QUEUED)).collect();
-        self.put_many(keys.into_iter().map(|key| self.item(&StepItem::now(key, None))).collect()).await
-    }
-
     /// Records why an event can never be queued.
     pub async fn mark_stuck(&self, endpoint: &str, id: &str, cause: &Error) -> Result<(), Error> {
-        self.put(self.item(&StepItem::now(Key::new(endpoint, id, STUCK), Some(cause.to_string())))).await
+        let key = Key::new(endpoint, id, STUCK);
+        self.put(self.item(&StuckItem { key, at: Timestamp::now(), last_error: Some(cause.to_string()) })).await
     }
 
-    /// Those of `ids` that have been queued: for the first time, or else in the replay that is named.
-    pub async fn queued_among(
+    /// Where each event stands on each of `routes`, and on any removed route that it was sent to. The answer is in the
+    /// order of `ids`.
+    pub async fn states(&self, endpoint: &str, routes: &[&str], ids: &[&str]) -> Result<Vec<Vec<OnRoute>>, Error> {
+        let mut known = Known { endpoint, claims: HashMap::new(), marks: HashMap::new(), stuck: HashMap::new() };
+        let deliveries = |id: &str, routes: &[&str]| -> Vec<_> {
+            routes.iter().map(|route| Delivery::first(endpoint, route, id)).collect()
+        };
+        known.claims = self.claims(ids.iter().flat_map(|id| deliveries(id, routes)).collect()).await?;
+
+        // Most events are done, so most need no further read.
+        let owed = |known: &Known| -> Vec<_> {
+            let is_open = |id: &&str| routes.is_empty() || routes.iter().any(|route| known.is_owed(id, route));
+            ids.iter().copied().filter(is_open).collect()
+        };
+        known.marks = self.marks(endpoint, &owed(&known), None, Read::Consistent).await?;
+        let removed = ids.iter().flat_map(|id| deliveries(id, &known.removed_routes(id, routes))).collect();
+        known.claims.extend(self.claims(removed).await?);
+        let stuck_keys: Vec<_> = owed(&known).into_iter().map(|id| Key::new(endpoint, id, STUCK)).collect();
+        for (key, item) in self.get_many(stuck_keys, Read::Consistent).await? {
+            known.stuck.insert(key.id().to_owned(), from_item(item)?);
+        }
+
+        let on_each_route = |id: &&str| {
+            let all = routes.iter().copied().chain(known.removed_routes(id, routes));
+            all.map(|route| known.on_route(id, route)).collect()
+        };
+        Ok(ids.iter().map(on_each_route).collect())
+    }
+
+    async fn claims(&self, deliveries: Vec<Delivery>) -> Result<HashMap<Delivery, Claim>, Error> {
+        let items = self.get_many(deliveries.into_iter().map(|delivery| delivery.key), Read::Consistent).await?;
+        items.into_iter().map(|(key, item)| Ok((Delivery { key }, from_item(item)?))).collect()
+    }
+
+    /// The claim of each delivery of an event on one route, with its replay's id.
+    pub async fn claims_on(
         &self,
         endpoint: &str,
-        ids: &[&str],
-        replay_id: Option<&str>,
-        read: Read,
-    ) -> Result<HashSet<String>, Error> {
-        let keys = ids.iter().map(|id| Key::new(endpoint, id, QUEUED).in_replay(replay_id));
-        Ok(self.get_many(keys, read).await?.keys().map(|key| key.id().to_owned()).collect())
+        route: &str,
+        id: &str,
+    ) -> Result<Vec<(Option<String>, Claim)>, Error> {
+        self.with_replay_ids(&Delivery::first(endpoint, route, id).key).await
     }
 
-    /// The state of each event's first delivery. `events` are endpoints and ids, and the answer is in their order.
-    pub async fn states(&self, events: &[(&str, &str)]) -> Result<Vec<State>, Error> {
-        let mut states = vec![None; events.len()];
-        // Most events are done, so the first read finds most of the states.
-        for step in STEPS {
-            let unknown: Vec<_> = (0..events.len()).filter(|&index| states[index].is_none()).collect();
-            let key = |index: usize| Key::new(events[index].0, events[index].1, step);
-            let found = self.get_many(unknown.iter().copied().map(key), Read::Consistent).await?;
-            for index in unknown {
-                if let Some(item) = found.get(&key(index)) {
-                    states[index] = Some(Step::from_item(item.clone())?.state);
-                }
+    /// The item with this key, and each replay's item of the same kind.
+    async fn with_replay_ids<T>(&self, key: &Key) -> Result<Vec<(Option<String>, T)>, Error>
+    where
+        T: serde::de::DeserializeOwned,
+    {
+        let items = self.get_prefixed(key, "", usize::MAX).await?;
+        items.into_iter().map(|item| Ok((Key::of(&item).replay_id().map(String::from), from_item(item)?))).collect()
+    }
+
+    /// Every step of every delivery of an event, oldest first. `routes` are those that its endpoint has now.
+    pub async fn history(&self, event: &Metadata, routes: &[&str]) -> Result<Vec<Step>, Error> {
+        let (endpoint, id) = (&event.endpoint, &event.id);
+        let mut history = vec![Step { at: event.received_at, ..Step::default() }];
+        let marks_key = Key::new(endpoint, id, QUEUED);
+        let (stuck, marks) = tokio::try_join!(
+            self.get::<StuckItem>(Key::new(endpoint, id, STUCK)),
+            self.with_replay_ids::<Mark>(&marks_key),
+        )?;
+        if let Some(StuckItem { at, last_error, .. }) = stuck {
+            history.push(Step { at, state: State::Stuck, last_error, ..Step::default() });
+        }
+        let mut routes: BTreeSet<_> = routes.iter().copied().collect();
+        for (replay_id, mark) in &marks {
+            let step = Step { at: mark.at, replay_id: replay_id.clone(), ..Step::default() };
+            if mark.routes.is_empty() && replay_id.is_none() {
+                history.push(Step { state: State::Unrouted, ..step.clone() });
+            }
+            for route in &mark.routes {
+                history.push(Step { state: State::Queued, route: Some(route.clone()), ..step.clone() });
+                routes.insert(route);
             }
         }
-        Ok(states.into_iter().map(|state| state.unwrap_or(State::Stored)).collect())
-    }
-
-    /// Every step of every delivery of an event, oldest first.
-    pub async fn history(&self, event: &Metadata) -> Result<Vec<Step>, Error> {
-        let stored =
-            Step { at: event.received_at, state: State::Stored, replay_id: None, attempts: None, last_error: None };
-        let mut history = vec![stored];
-        for step in STEPS.into_iter().rev() {
-            for item in self.get_prefixed(&Key::new(&event.endpoint, &event.id, step), "", usize::MAX).await? {
-                history.push(Step::from_item(item)?);
+        let claims = try_join_all(routes.iter().map(|route| self.claims_on(endpoint, route, id))).await?;
+        for (route, claims) in routes.into_iter().zip(claims) {
+            for (replay_id, Claim { at, state, tries_used, last_error, tries, .. }) in claims {
+                let route = Some(route.to_owned());
+                history.push(Step { at, state, route, replay_id, attempts: Some(tries_used), last_error, tries });
             }
         }
         history.sort_by_key(|step| step.at);

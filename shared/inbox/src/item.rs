@@ -90,8 +90,6 @@ impl ItemBody {
 pub struct Stored {
     /// The event, as it is queued.
     pub message: Message,
-    /// The fingerprint of the secret that matched.
-    pub secret: String,
     /// The digest of the content, if the body is in S3 and so cannot give it.
     pub(crate) content: Option<String>,
 }
@@ -108,6 +106,7 @@ impl Stored {
             version: VERSION,
             endpoint: key.endpoint().to_owned(),
             provider: item.provider,
+            secret: Some(item.secret),
             id: key.id().to_owned(),
             kind: item.kind,
             received_at: item.received_at,
@@ -116,15 +115,15 @@ impl Stored {
             occurred_at: item.occurred_at,
             stage: item.stage,
             query: item.query,
-            replay_id: None,
             variant: crate::variants::number_in(&key),
+            ..Metadata::default()
         };
         let body = match item.body {
             ItemBody::Plain(bytes) => bytes.into_vec().into(),
             ItemBody::Compressed(packed) => decompress(&packed, MAX_MESSAGE_BYTES)?.into(),
             ItemBody::S3(object) => Body::S3(object.owned_by(key.endpoint())?),
         };
-        Ok(Self { message: Message { metadata, body }, secret: item.secret, content: item.content })
+        Ok(Self { message: Message { metadata, body }, content: item.content })
     }
 }
 

@@ -1,11 +1,9 @@
-//! The right of one handler to act alone on a delivery, or on a subject.
-
-use std::time::Duration;
+//! The right of one handler to act alone on a subject.
 
 use jiff::Timestamp;
 use platform::random_id;
 
-use crate::table::{AttributeValue, number, text};
+use crate::table::{AttributeValue, Item, number, number_in, text};
 
 /// Holds for an item that nobody else has a live lease on. Our own token is there if the SDK retried a write whose
 /// answer was lost.
@@ -27,11 +25,6 @@ impl Lease {
         Self { token: random_id(), until }
     }
 
-    /// How long it still runs.
-    pub fn remaining(&self) -> Duration {
-        time_until(self.until)
-    }
-
     pub(crate) fn held(&self) -> Vec<(&'static str, AttributeValue)> {
         self.values(self.until)
     }
@@ -50,6 +43,7 @@ impl Lease {
     }
 }
 
-pub(crate) fn time_until(time: Timestamp) -> Duration {
-    Timestamp::now().duration_until(time).try_into().unwrap_or_default()
+/// Whether the lease in this item is still running.
+pub(crate) fn is_live(item: &Item) -> bool {
+    number_in(item, "lease_until").is_some_and(|until| until >= Timestamp::now().as_millisecond().into())
 }

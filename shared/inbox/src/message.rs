@@ -9,10 +9,14 @@ use platform::{Error, json};
 use serde::{Deserialize, Serialize};
 use verify::Stage;
 
-use crate::check_version;
+use crate::claim::short;
+use crate::{DEFAULT_ROUTE, check_version, route_id};
 
 /// SQS's limit on one message, and on all the messages of one batch.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 1 << 20;
+
+/// A message is encoded once for all its routes. This much is left for a route's name and a dead letter's error.
+const ROOM_FOR_ROUTE_BYTES: usize = 4000;
 
 /// The largest body that is not sent to S3. In base64 it leaves 115 KB of a message for the other fields.
 pub(crate) const MAX_INLINE_BYTES: usize = 700_000;
@@ -35,6 +39,9 @@ pub struct Metadata {
     pub version: u32,
     /// The endpoint that received it.
     pub endpoint: String,
+    /// The route that it is being delivered on. An event that is read from the table has none yet.
+    #[serde(default = "default_route", skip_serializing_if = "String::is_empty")]
+    pub route: String,
     /// The function that verified it. Several endpoints can share one.
     pub provider: String,
     /// Unique within the endpoint.
@@ -46,6 +53,9 @@ pub struct Metadata {
     pub received_at: Timestamp,
     /// The provider's useful headers, by lower-case name. Most are not signed.
     pub headers: BTreeMap<String, String>,
+    /// The fingerprint of the secret that matched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret: Option<String>,
     /// What the event is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
@@ -64,6 +74,46 @@ pub struct Metadata {
     /// In a replay of one of the event's variants, its number.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub variant: Option<u32>,
+    /// In a message that is or was a dead letter, why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dead_letter: Option<DeadLetter>,
+}
+
+/// Why a message was sent to the dead-letter queue.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DeadLetter {
+    /// The last error.
+    pub error: String,
+    /// Lets a consumer tell this message, once it is moved back, from a spare copy of the one that died.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Whether the error is that of the route's filter. It is then not known whether the route wants the event.
+    pub by_filter: bool,
+}
+
+impl DeadLetter {
+    /// For a delivery that a consumer gave up on.
+    pub fn new(error: &str, id: Option<&str>) -> Self {
+        Self { error: short(error), id: id.map(String::from), by_filter: false }
+    }
+}
+
+/// Release 0.1.0 had no routes, and its messages name none.
+fn default_route() -> String {
+    DEFAULT_ROUTE.to_owned()
+}
+
+impl Metadata {
+    /// The [`route_id`] of its route.
+    pub fn route_id(&self) -> String {
+        route_id(&self.endpoint, &self.route)
+    }
+
+    /// The route's name where a log needs it, which is unless it is the default.
+    pub fn named_route(&self) -> Option<&str> {
+        Some(self.route.as_str()).filter(|&route| !route.is_empty() && route != DEFAULT_ROUTE)
+    }
 }
 
 /// A message's bytes, in one of three forms.
@@ -127,16 +177,17 @@ impl Body {
 }
 
 impl Message {
-    /// Reads the text of a message from an endpoint's queue.
+    /// Reads the text of a message from a route's queue.
     pub fn decode(text: &str) -> Result<Self, Error> {
         decode_versioned("queue message", text)
     }
 
-    pub(crate) fn encode(&self) -> String {
+    /// The text of a message for a queue.
+    pub fn encode(&self) -> String {
         let text = json::encode(self);
         match &self.body {
             // Escaping can make a body six times as long; base64 cannot.
-            Body::Text(body) if text.len() > MAX_MESSAGE_BYTES => {
+            Body::Text(body) if text.len() > MAX_MESSAGE_BYTES - ROOM_FOR_ROUTE_BYTES => {
                 json::encode(&Self { metadata: self.metadata.clone(), body: Body::Binary(body.clone().into()) })
             }
             _ => text,
@@ -155,6 +206,7 @@ impl Deref for Message {
 impl Logged for Metadata {
     fn name_in(&self, line: Line) -> Line {
         line.endpoint(&self.endpoint)
+            .with("route", self.named_route())
             .with("event_id", &self.id)
             .with("type", &self.kind)
             .with("replay_id", &self.replay_id)

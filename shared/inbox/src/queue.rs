@@ -1,20 +1,17 @@
-//! From the table to an endpoint's queue.
+//! A stack's queues, and sending to them in batches.
 
 use std::ops::Range;
 
 use aws_sdk_sqs::types::SendMessageBatchRequestEntry;
 use futures_util::future::join_all;
-use futures_util::{StreamExt, stream};
-use platform::log::Line;
 use platform::{Error, env};
 
+use crate::Inbox;
 use crate::message::MAX_MESSAGE_BYTES;
-use crate::{Inbox, Message};
 
 const MAX_BATCH_ENTRIES: usize = 10;
-const BATCHES_AT_ONCE: usize = 10;
 
-/// Names a stack's queues: this prefix, then the endpoint, then `-dead` or `-spill` for those two.
+/// Names a stack's queues: this prefix, then a [route's id](crate::route_id), then `-dead` for its dead letters.
 #[derive(Clone)]
 pub struct Queues(pub String);
 
@@ -24,19 +21,19 @@ impl Queues {
         env::required("WEBHOOK_QUEUE_URL_PREFIX").map(Self)
     }
 
-    /// The URL of the queue that the endpoint's consumer reads.
-    pub fn main(&self, endpoint: &str) -> String {
-        format!("{}{endpoint}", self.0)
+    /// The URL of the queue that a route's consumer reads.
+    pub fn main(&self, route_id: &str) -> String {
+        format!("{}{route_id}", self.0)
     }
 
     /// The URL of its dead-letter queue.
-    pub fn dead(&self, endpoint: &str) -> String {
-        self.main(endpoint) + "-dead"
+    pub fn dead(&self, route_id: &str) -> String {
+        self.main(route_id) + "-dead"
     }
 
-    /// The URL of its spill queue.
+    /// The URL of an endpoint's spill queue.
     pub fn spill(&self, endpoint: &str) -> String {
-        self.main(endpoint) + "-spill"
+        format!("{}{endpoint}-spill", self.0)
     }
 
     /// What follows the prefix in the name of the queue with this ARN.
@@ -54,34 +51,21 @@ impl Inbox {
         send.send().await.map(drop).map_err(|error| Error::aws("SQS SendMessage", error))
     }
 
-    /// Sends one endpoint's messages and marks them queued. The results are in the order of `messages`.
-    pub async fn enqueue(&self, queue_url: &str, messages: &[Message]) -> Vec<Result<(), Error>> {
-        let texts: Vec<_> = messages.iter().map(Message::encode).collect();
-        let sends = batches(&texts).into_iter().map(|range| async {
-            let results = self.send_batch(queue_url, &texts[range.clone()]).await;
-            // Mark after the send: a crash between the two then repeats the event instead of losing it.
-            let sent = messages[range].iter().zip(&results).filter(|(_, result)| result.is_ok());
-            if let Err(error) = self.mark_queued(sent.map(|(message, _)| &message.metadata)).await {
-                Line::new("unmarked").cause(format!("{error}; the sweeper will queue these events again")).print();
-            }
-            results
-        });
-        stream::iter(sends.collect::<Vec<_>>()).buffered(BATCHES_AT_ONCE).concat().await
-    }
-
     /// Sends messages as they are, and marks nothing. The results are in the order of `texts`.
     pub async fn resend(&self, queue_url: &str, texts: &[String]) -> Vec<Result<(), Error>> {
-        join_all(batches(texts).into_iter().map(|range| self.send_batch(queue_url, &texts[range]))).await.concat()
+        let ranges = batches(texts.iter().map(String::len));
+        join_all(ranges.into_iter().map(|range| self.send_batch(queue_url, texts[range].to_vec()))).await.concat()
     }
 
-    async fn send_batch(&self, queue_url: &str, texts: &[String]) -> Vec<Result<(), Error>> {
-        let entries = texts.iter().enumerate().flat_map(|(index, text)| {
+    pub(crate) async fn send_batch(&self, queue_url: &str, texts: Vec<String>) -> Vec<Result<(), Error>> {
+        let count = texts.len();
+        let entries = texts.into_iter().enumerate().flat_map(|(index, text)| {
             SendMessageBatchRequestEntry::builder().id(index.to_string()).message_body(text).build()
         });
         let send = self.aws.sqs().send_message_batch().queue_url(queue_url).set_entries(Some(entries.collect()));
         let reply = match send.send().await {
             Ok(reply) => reply,
-            Err(error) => return vec![Err(Error::aws("SQS SendMessageBatch", error)); texts.len()],
+            Err(error) => return vec![Err(Error::aws("SQS SendMessageBatch", error)); count],
         };
         let result = |id: String| {
             if reply.successful().iter().any(|entry| entry.id() == id) {
@@ -91,20 +75,20 @@ impl Inbox {
             let (code, permanent) = failure.map_or(("no answer", false), |entry| (entry.code(), entry.sender_fault()));
             Err(Error::NotQueued { code: code.to_owned(), permanent })
         };
-        (0..texts.len()).map(|index| result(index.to_string())).collect()
+        (0..count).map(|index| result(index.to_string())).collect()
     }
 }
 
-/// Splits `texts` into runs that SQS takes as one batch.
-fn batches(texts: &[String]) -> Vec<Range<usize>> {
+/// Splits messages of these sizes into runs that SQS takes as one batch.
+pub(crate) fn batches(sizes: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
     let (mut batches, mut bytes) = (Vec::<Range<usize>>::new(), 0);
-    for (index, text) in texts.iter().enumerate() {
-        bytes += text.len();
+    for (index, size) in sizes.enumerate() {
+        bytes += size;
         match batches.last_mut() {
             Some(last) if last.len() < MAX_BATCH_ENTRIES && bytes <= MAX_MESSAGE_BYTES => last.end += 1,
             _ => {
                 batches.push(index..index + 1);
-                bytes = text.len();
+                bytes = size;
             }
         }
     }
@@ -117,7 +101,7 @@ mod tests {
 
     #[test]
     fn a_batch_holds_ten_entries_or_one_mebibyte() {
-        let of = |sizes: &[usize]| batches(&sizes.iter().map(|&size| "x".repeat(size)).collect::<Vec<_>>());
+        let of = |sizes: &[usize]| batches(sizes.iter().copied());
         assert_eq!(of(&[]), []);
         assert_eq!(of(&[1; 21]), [0..10, 10..20, 20..21]);
         assert_eq!(of(&[1 << 19, 1 << 19, 1, 1 << 20, 1]), [0..2, 2..3, 3..4, 4..5]);

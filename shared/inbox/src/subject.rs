@@ -1,18 +1,21 @@
-//! Newest wins: a lease on a subject, and the time of its last event to take effect.
+//! Newest wins: a lease on a subject, and the time of its last event to take effect. Each route has its own.
 
 use jiff::Timestamp;
 use platform::Error;
 use verify::Stage;
 
 use crate::pending::MAX_CLOCK_LEAD;
-use crate::table::{Key, Update, Write, number, number_in};
+use crate::table::{Key, Swap, Update, number, number_in};
 use crate::{Inbox, Lease, Metadata, lease};
 
 /// The answer to a handler that asks whether its event is the newest about its subject.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Turn {
     /// It is, and the handler now holds the subject.
-    Held,
+    Held {
+        /// The subject's time until now, in Unix nanoseconds.
+        time_before: Option<i128>,
+    },
     /// The event has no subject or no time, so there is nothing to compare or to hold.
     Unordered,
     /// A later event has taken effect.
@@ -32,7 +35,7 @@ struct Position {
 
 impl Position {
     fn of(event: &Metadata) -> Option<Self> {
-        let key = Key::new(&event.endpoint, event.subject.as_ref()?, "subject");
+        let key = Key::new(&event.route_id(), event.subject.as_ref()?, "subject");
         // Many providers give whole seconds, so ties are common. A nanosecond breaks those that the types can.
         let own = event.occurred_at?.as_nanosecond()
             + match event.stage {
@@ -47,37 +50,54 @@ impl Position {
 
 impl Inbox {
     /// Takes the lease on the event's subject, if no later event about it has taken effect.
+    ///
+    /// The subject's time moves to the event's at once, and moves back if the handler fails. So no write has to follow
+    /// a success, and a handler that dies, perhaps after its effect, is never overwritten by an older event.
     pub async fn hold_subject(&self, event: &Metadata, lease: &Lease) -> Result<Turn, Error> {
-        let Some(Position { key, own, .. }) = Position::of(event) else { return Ok(Turn::Unordered) };
+        let Some(Position { key, own, to_record }) = Position::of(event) else { return Ok(Turn::Unordered) };
         // Release 0.1.0 recorded any time, however far ahead. Such a one does not count.
         let impossible = (Timestamp::now() + MAX_CLOCK_LEAD).as_nanosecond();
         let mut values = lease.held();
-        values.extend([(":own", number(own)), (":impossible", number(impossible))]);
+        values.extend([(":own", number(own)), (":impossible", number(impossible)), (":newest", number(to_record))]);
         // Not strictly later: two different events with one time both run, and so does a retry.
         let is_newest = "(attribute_not_exists(newest) OR newest <= :own OR newest > :impossible)";
-        let change = Update { set: lease::SET, only_if: Some(&format!("{} AND {is_newest}", lease::IS_FREE)), values };
-        let Write::Refused(subject) = self.update(&key, change).await? else { return Ok(Turn::Held) };
-        match number_in(&subject, "newest") {
-            Some(newest) if own < newest && newest <= impossible => Ok(Turn::Superseded),
-            _ => Ok(Turn::Busy),
+        let change = Update {
+            set: &format!("{}, newest = :newest", lease::SET),
+            only_if: Some(&format!("{} AND {is_newest}", lease::IS_FREE)),
+            values,
+        };
+        match self.update_and_read(&key, change).await? {
+            Swap::Replaced(before) => Ok(Turn::Held { time_before: number_in(&before, "newest") }),
+            Swap::Refused(subject) => {
+                let is_older = number_in(&subject, "newest").is_some_and(|newest| own < newest && newest <= impossible);
+                // While a handler holds the subject, it may yet fail and move the time back.
+                Ok(if is_older && !lease::is_live(&subject) { Turn::Superseded } else { Turn::Busy })
+            }
         }
     }
 
     /// Lets go of a subject whose handler succeeded. Older events about it are superseded from now on.
-    pub async fn advance_subject(&self, event: &Metadata, lease: &Lease) -> Result<(), Error> {
-        let Some(Position { key, to_record, .. }) = Position::of(event) else { return Ok(()) };
-        let mut values = lease.released();
-        values.push((":newest", number(to_record)));
-        let set = format!("{}, newest = :newest", lease::SET);
-        // The SDK may retry this write after it succeeded. By then another handler may hold the subject, so a refusal
-        // is fine.
-        self.update(&key, Update { set: &set, only_if: Some(lease::IS_OURS), values }).await.map(drop)
+    pub async fn release_subject(&self, event: &Metadata, lease: &Lease) -> Result<(), Error> {
+        self.let_go(event, Update { set: lease::SET, only_if: Some(lease::IS_OURS), values: lease.released() }).await
     }
 
-    /// Lets go of a subject whose handler failed, and leaves its time as it was.
-    pub async fn release_subject(&self, event: &Metadata, lease: &Lease) -> Result<(), Error> {
+    /// Lets go of a subject whose handler failed, and puts its time back.
+    pub async fn restore_subject(&self, event: &Metadata, lease: &Lease, time: Option<i128>) -> Result<(), Error> {
+        let mut values = lease.released();
+        let set = match time {
+            Some(time) => {
+                values.push((":newest", number(time)));
+                format!("{}, newest = :newest", lease::SET)
+            }
+            None => format!("{} REMOVE newest", lease::SET),
+        };
+        self.let_go(event, Update { set: &set, only_if: Some(lease::IS_OURS), values }).await
+    }
+
+    async fn let_go(&self, event: &Metadata, change: Update<'_>) -> Result<(), Error> {
         let Some(Position { key, .. }) = Position::of(event) else { return Ok(()) };
-        let change = Update { set: lease::SET, only_if: Some(lease::IS_OURS), values: lease.released() };
+        // The SDK may retry this write after it succeeded. By then another handler may hold the subject, so a refusal
+        // is fine.
         self.update(&key, change).await.map(drop)
     }
 }

@@ -6,7 +6,7 @@ use aws_sdk_dynamodb::operation::put_item::PutItemError;
 use aws_sdk_dynamodb::operation::update_item::UpdateItemError;
 pub(crate) use aws_sdk_dynamodb::types::AttributeValue;
 use aws_sdk_dynamodb::types::ReturnValuesOnConditionCheckFailure::AllOld;
-use aws_sdk_dynamodb::types::{KeysAndAttributes, PutRequest, WriteRequest};
+use aws_sdk_dynamodb::types::{KeysAndAttributes, PutRequest, ReturnValue, WriteRequest};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use platform::Error;
@@ -14,7 +14,7 @@ use platform::retry::pause;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Inbox, Metadata, VERSION};
+use crate::{Inbox, VERSION};
 
 pub(crate) type Item = HashMap<String, AttributeValue>;
 
@@ -25,6 +25,8 @@ pub(crate) const IS_NEW: &str = "attribute_not_exists(pk)";
 const BATCH_TRIES: u32 = 8;
 /// DynamoDB's limit on the keys of one read.
 pub(crate) const KEYS_A_READ: usize = 100;
+/// DynamoDB's limit on the items of one write.
+pub(crate) const ITEMS_A_WRITE: usize = 25;
 const READS_AT_ONCE: usize = 16;
 
 /// Whether a read must see the latest writes.
@@ -52,16 +54,15 @@ impl Key {
         Self::new(endpoint, "", sk)
     }
 
-    /// An item about one delivery of an event: the first, or a replay.
-    pub(crate) fn of_delivery(event: &Metadata, sk: &str) -> Self {
-        Self::new(&event.endpoint, &event.id, sk).in_replay(event.replay_id.as_deref())
-    }
-
     pub(crate) fn in_replay(self, replay_id: Option<&str>) -> Self {
         match replay_id {
             Some(replay_id) => Self { sk: format!("{}#{replay_id}", self.sk), ..self },
             None => self,
         }
+    }
+
+    pub(crate) fn replay_id(&self) -> Option<&str> {
+        Some(self.sk.split_once('#')?.1)
     }
 
     pub(crate) fn of(item: &Item) -> Self {
@@ -109,12 +110,18 @@ pub(crate) enum Write {
     Refused(Item),
 }
 
+/// How a conditional update ended, with the item as it found it.
+pub(crate) enum Swap {
+    Replaced(Item),
+    Refused(Item),
+}
+
 /// A change to one item. DynamoDB reserves hundreds of plain words, `status` and `at` among them: write those `#status`.
 pub(crate) struct Update<'a> {
-    /// Such as `a = :a, b = :b`. The version and the expiry are set too.
+    /// Such as `a = :a, b = :b`, perhaps followed by `REMOVE c`. The version and the expiry are set too.
     pub(crate) set: &'a str,
     pub(crate) only_if: Option<&'a str>,
-    pub(crate) values: Vec<(&'static str, AttributeValue)>,
+    pub(crate) values: Vec<(&'a str, AttributeValue)>,
 }
 
 impl Inbox {
@@ -149,6 +156,18 @@ impl Inbox {
     }
 
     pub(crate) async fn update(&self, key: &Key, change: Update<'_>) -> Result<Write, Error> {
+        Ok(match self.swap(key, change, ReturnValue::None).await? {
+            Swap::Replaced(_) => Write::Done,
+            Swap::Refused(item) => Write::Refused(item),
+        })
+    }
+
+    /// Like [`Inbox::update`], but also gives the item as it was before the change.
+    pub(crate) async fn update_and_read(&self, key: &Key, change: Update<'_>) -> Result<Swap, Error> {
+        self.swap(key, change, ReturnValue::AllOld).await
+    }
+
+    async fn swap(&self, key: &Key, change: Update<'_>, wanted: ReturnValue) -> Result<Swap, Error> {
         let mut update = self
             .aws
             .dynamodb()
@@ -157,6 +176,7 @@ impl Inbox {
             .set_key(Some(key.attributes()))
             .update_expression(format!("SET version = :version, expires_at = :expires_at, {}", change.set))
             .set_condition_expression(change.only_if.map(String::from))
+            .return_values(wanted)
             .return_values_on_condition_check_failure(AllOld)
             .expression_attribute_values(":version", number(VERSION))
             .expression_attribute_values(":expires_at", self.expiry());
@@ -169,16 +189,19 @@ impl Inbox {
                 update = update.expression_attribute_names(word, name);
             }
         }
-        let Err(error) = update.send().await else { return Ok(Write::Done) };
+        let error = match update.send().await {
+            Ok(reply) => return Ok(Swap::Replaced(reply.attributes.unwrap_or_default())),
+            Err(error) => error,
+        };
         match error.as_service_error() {
             Some(UpdateItemError::ConditionalCheckFailedException(refusal)) => {
-                Ok(Write::Refused(refusal.item.clone().unwrap_or_default()))
+                Ok(Swap::Refused(refusal.item.clone().unwrap_or_default()))
             }
             _ => Err(Error::aws("DynamoDB UpdateItem", error)),
         }
     }
 
-    /// At most 25 items, with different keys.
+    /// At most [`ITEMS_A_WRITE`] items, with different keys.
     pub(crate) async fn put_many(&self, items: Vec<Item>) -> Result<(), Error> {
         const OPERATION: &str = "DynamoDB BatchWriteItem";
         let puts = items.into_iter().flat_map(|item| PutRequest::builder().set_item(Some(item)).build());

@@ -126,8 +126,10 @@ impl Aws {
         let url = (self.endpoint)("DYNAMODB").unwrap_or_else(|| format!("https://dynamodb.{region}.{domain}"));
         let http = self.dynamodb_http.clone();
         async move {
-            if let Ok(url) = url.parse() {
-                let _ = http.deliver(url, verify::Request::default()).await;
+            if let Ok(url) = url.parse()
+                && let Ok(answer) = http.deliver(url, verify::Request::default()).await
+            {
+                answer.read(ATTEMPT_WITHIN).await;
             }
         }
     }

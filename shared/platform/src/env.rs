@@ -1,14 +1,29 @@
 //! Settings from the environment. A blank variable is an absent one.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::Error;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, json};
 
 /// The variable's value, without white space around it.
 pub fn text(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// The items of a variable that has commas between them.
+pub fn list(name: &str) -> Vec<String> {
+    let all = text(name).unwrap_or_default();
+    all.split(',').map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect()
+}
+
+/// A variable that must be a JSON object if it is set.
+pub fn map<T: DeserializeOwned>(name: &'static str) -> Result<HashMap<String, T>, Error> {
+    let Some(all) = text(name) else { return Ok(HashMap::new()) };
+    json::decode("JSON object", all.as_bytes()).map_err(|cause| Error::setting(name, cause))
 }
 
 /// A variable that must be set.

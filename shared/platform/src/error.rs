@@ -56,6 +56,7 @@ impl Error {
     /// Whether trying the same event again cannot help.
     pub fn is_permanent(&self) -> bool {
         matches!(self, Self::Unreadable { .. } | Self::TooLarge { .. } | Self::NotQueued { permanent: true, .. })
+            || self.is("NoSuchKey")
     }
 
     /// Does `work`, or gives up on it at `deadline`.

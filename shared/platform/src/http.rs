@@ -9,14 +9,15 @@ use std::time::{Duration, SystemTime};
 use aws_smithy_types::body::SdkBody;
 use http::response::Parts;
 use http::{HeaderValue, Uri};
-use http_body_util::{BodyExt, Limited};
-use hyper::body::Bytes;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::{self, Client, ResponseFuture, connect};
 use hyper_util::rt::TokioExecutor;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
+use tokio::time::{Instant, timeout_at};
 
 pub(crate) use self::sdk::SdkHttp;
 use crate::{Error, env, is_older};
@@ -53,6 +54,27 @@ struct Pool {
     last_used: SystemTime,
 }
 
+/// An answer whose body may still be on its way.
+pub struct Answer {
+    /// Its status and headers.
+    pub head: Parts,
+    body: Incoming,
+}
+
+impl Answer {
+    /// As much of the body as comes in time, up to about 64 KB. Reading all of it frees the connection for the next
+    /// request.
+    pub async fn read(mut self, within: Duration) -> Vec<u8> {
+        let (mut bytes, deadline) = (Vec::new(), Instant::now() + within);
+        while bytes.len() < 64 << 10
+            && let Ok(Some(Ok(frame))) = timeout_at(deadline, self.body.frame()).await
+        {
+            bytes.extend(frame.into_data().unwrap_or_default());
+        }
+        bytes
+    }
+}
+
 impl Http {
     /// Trusts Mozilla's roots, which are compiled in and need no parsing, and those in `AWS_CA_BUNDLE`.
     pub fn new() -> Result<Self, Error> {
@@ -80,16 +102,15 @@ impl Http {
         Self { tls: self.tls.clone(), host, pool: Arc::default() }
     }
 
-    /// Sends `request` to `url`, and gives the head and text of the answer.
-    pub async fn deliver(&self, url: Uri, request: verify::Request) -> Result<(Parts, Bytes), legacy::Error> {
+    /// Sends `request` to `url`, and waits for the head of the answer.
+    pub async fn deliver(&self, url: Uri, request: verify::Request) -> Result<Answer, legacy::Error> {
         let mut outgoing = http::Request::new(SdkBody::from(request.body));
         *outgoing.method_mut() = request.method;
         *outgoing.uri_mut() = url;
         *outgoing.headers_mut() = request.headers;
         outgoing.headers_mut().entry("user-agent").or_insert(HeaderValue::from_static("lambda-webhooks"));
         let (head, body) = self.send(outgoing).await?.into_parts();
-        // Reading it frees the connection for the next request. One that is broken or long reads as empty.
-        Ok((head, Limited::new(body, 64 << 10).collect().await.map(|body| body.to_bytes()).unwrap_or_default()))
+        Ok(Answer { head, body })
     }
 
     fn send(&self, request: http::Request<SdkBody>) -> ResponseFuture {
@@ -124,9 +145,13 @@ pub fn is_private(url: &Uri) -> bool {
     if authority.as_str().contains('@') {
         return false;
     }
-    let host = authority.host().trim_matches(['[', ']']);
-    let is_loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-    url.scheme_str() == Some("https") || (url.scheme_str() == Some("http") && is_loopback)
+    url.scheme_str() == Some("https") || (url.scheme_str() == Some("http") && is_loopback(url))
+}
+
+/// Whether `url` names this machine.
+pub fn is_loopback(url: &Uri) -> bool {
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 #[cfg(test)]

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::log::Line;
 use crate::{Aws, Error};
 
+/// The longest that a message can be put off. SQS allows 12 hours from the receive, some of which have passed.
+pub const MAX_DELAY: Duration = Duration::from_secs(42_000);
+
 /// One invocation's records.
 #[derive(Deserialize)]
 pub struct Batch<R> {
@@ -72,8 +75,7 @@ impl FromIterator<String> for Failures {
 impl Aws {
     /// Brings the message back after `delay`. If this fails, it comes back after the queue's own timeout.
     pub async fn retry_in(&self, queue_url: &str, record: &SqsRecord, delay: Duration) {
-        // SQS allows 12 hours from the receive, some of which have passed.
-        let seconds = delay.as_secs_f64().ceil().min(42_000.0) as i32;
+        let seconds = delay.min(MAX_DELAY).as_secs_f64().ceil() as i32;
         let change = self.sqs().change_message_visibility().queue_url(queue_url);
         if let Err(error) = change.receipt_handle(&record.receipt_handle).visibility_timeout(seconds).send().await {
             Line::new("backoff_not_set").cause(Error::aws("SQS ChangeMessageVisibility", error)).print();

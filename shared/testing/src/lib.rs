@@ -70,6 +70,7 @@ impl TestEvent {
         let metadata = Metadata {
             version: inbox::VERSION,
             endpoint: endpoint.to_owned(),
+            route: inbox::DEFAULT_ROUTE.to_owned(),
             provider: endpoint.to_owned(),
             id: "evt_test".to_owned(),
             kind: Some(kind.to_owned()),
@@ -82,6 +83,12 @@ impl TestEvent {
     /// Moves it to another endpoint of the same provider.
     pub fn endpoint(mut self, name: &str) -> Self {
         name.clone_into(&mut self.metadata.endpoint);
+        self
+    }
+
+    /// Puts it on a route other than the default.
+    pub fn route(mut self, name: &str) -> Self {
+        name.clone_into(&mut self.metadata.route);
         self
     }
 

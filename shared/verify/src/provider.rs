@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::Method;
 
-use crate::{Event, KeyError, Request, Scheme, Secret, Secrets, Verified};
+use crate::{Event, Json, KeyError, Request, Scheme, Secret, Secrets, Verified};
 
 /// Three methods are required. The rest have the answer that most providers give.
 pub trait Provider: Sync {
@@ -59,6 +59,12 @@ pub trait Provider: Sync {
         1
     }
 
+    /// Whether the event with this body came as an item of a JSON array. Whoever signs as the provider then puts it
+    /// back in one, since that is what the provider's own libraries read.
+    fn sends_in_array(&self, _body: &Json) -> bool {
+        false
+    }
+
     /// Headers to keep with the event besides `content-type` and `content-encoding`, in lower case. Never a signature
     /// or credential.
     fn headers(&self) -> &'static [&'static str] {
@@ -110,6 +116,11 @@ impl dyn Provider + '_ {
         }
         let usual = self.schemes().first().ok_or(KeyError::Blank)?;
         usual.verifying_key(secret).map(drop)
+    }
+
+    /// Whether the secret that checks its signatures can also make them. A public key cannot.
+    pub fn shares_its_key(&self) -> bool {
+        self.schemes().iter().any(|scheme| scheme.algorithm.pair().is_none())
     }
 
     /// Every header that marks a request as meant for this provider, signatures included.

@@ -22,13 +22,15 @@ pub struct Run<'a> {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Totals {
     pub done: usize,
+    /// Those that turned out to need nothing, such as an event that no route wants.
+    pub left_out: usize,
     pub failed: usize,
     pub interrupted: bool,
 }
 
 impl Totals {
     pub fn tried(self) -> usize {
-        self.done + self.failed
+        self.done + self.left_out + self.failed
     }
 
     pub fn is_complete(self) -> bool {
@@ -58,6 +60,11 @@ impl<'a> Run<'a> {
         }
         self.totals.interrupted = self.stop.load(Ordering::Relaxed);
         !self.totals.interrupted
+    }
+
+    pub(crate) fn leave_out(&mut self) {
+        self.totals.left_out += 1;
+        (self.on_progress)(Progress::Done);
     }
 
     pub(crate) fn record(&mut self, what: &str, result: Result<()>) {

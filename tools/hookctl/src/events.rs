@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use inbox::{Body, Message, Metadata, Page, S3Object, State, Step, Stored};
+use inbox::{Body, Message, Metadata, OnRoute, Page, S3Object, State, Step, Stored};
 use jiff::Timestamp;
+use routes::forward;
 use serde::Serialize;
-use verify::{Method, Provider, Request};
+use verify::Request;
 
 use crate::query::{self, Filter, Found};
 use crate::stack::{Endpoint, Stack};
@@ -31,10 +32,9 @@ pub struct Details {
     pub body_bytes: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body_s3: Option<S3Object>,
-    /// The fingerprint of the secret that matched.
-    pub secret: String,
-    /// Of the event's first delivery.
+    /// The [`query::overall`] state of its first deliveries.
     pub state: State,
+    pub routes: Vec<OnRoute>,
     pub history: Vec<Step>,
     pub variants: Vec<Variant>,
     /// How many requests brought yet other content, when there was no room for more variants.
@@ -65,14 +65,23 @@ impl EventName {
         event.context("the event is there, but cannot be opened")
     }
 
-    pub async fn details(&self, stack: &Stack) -> Result<Details> {
-        let Stored { message: Message { metadata, body }, secret, .. } = self.fetch(stack).await?;
-        let name = [(self.endpoint.as_str(), self.id.as_str())];
-        let (states, history, variants) = tokio::try_join!(
-            stack.inbox.states(&name),
-            stack.inbox.history(&metadata),
+    /// With a `route`, it leaves out the others.
+    pub async fn details(&self, stack: &Stack, route: Option<&str>) -> Result<Details> {
+        let (stored, endpoint) = tokio::join!(self.fetch(stack), stack.endpoint(&self.endpoint));
+        let Message { metadata, body } = stored?.message;
+        // The events of an endpoint that was removed can still be read.
+        let endpoint = if route.is_some() { endpoint? } else { endpoint.unwrap_or_default() };
+        let (names, ids) = (endpoint.route_names(route)?, [self.id.as_str()]);
+        let (states, mut history, variants) = tokio::try_join!(
+            stack.inbox.states(&self.endpoint, &names, &ids),
+            stack.inbox.history(&metadata, &names),
             stack.inbox.variants(&self.endpoint, &self.id),
         )?;
+        let mut routes = states.concat();
+        if let Some(route) = route {
+            routes.retain(|on| on.route == route);
+            history.retain(|step| step.route.as_ref().is_none_or(|name| name == route));
+        }
         let describe = |Stored { message, .. }: &Stored| Variant {
             variant: message.variant,
             received_at: message.received_at,
@@ -82,8 +91,8 @@ impl EventName {
             metadata,
             body_bytes: body.size(),
             body_s3: if let Body::S3(object) = body { Some(object) } else { None },
-            secret,
-            state: states[0],
+            state: query::overall(&routes),
+            routes,
             history,
             variants: variants.kept.iter().map(describe).collect(),
             variants_dropped: variants.dropped,
@@ -98,22 +107,9 @@ impl EventName {
     /// The event as an unsigned sample.
     pub async fn export(&self, stack: &Stack) -> Result<Request> {
         let provider = stack.endpoint(&self.endpoint).await?.provider()?;
-        as_request(stack, provider, &self.fetch(stack).await?.message).await
+        let Message { metadata, body } = self.fetch(stack).await?.message;
+        Ok(forward::as_sent_by(provider, &metadata, stack.inbox.body(body).await?)?)
     }
-}
-
-/// The event as its provider would send it, but unsigned.
-pub(crate) async fn as_request(stack: &Stack, provider: &dyn Provider, message: &Message) -> Result<Request> {
-    let mut request =
-        Request { headers: message.header_map(), ..Request::post(stack.inbox.body(message.body.clone()).await?) };
-    if let Some(query) = &message.query {
-        request.url = format!("/?{query}");
-        if request.body.is_empty() && provider.methods().contains(&Method::GET) {
-            request.method = Method::GET;
-        }
-    }
-    verify::fill_signed_headers(provider, &mut request, &message.id)?;
-    Ok(request)
 }
 
 /// The newest `limit` variants of an endpoint's events, each under its event's id.
@@ -136,13 +132,11 @@ pub struct Tail {
 }
 
 impl Tail {
-    pub fn new(endpoints: Vec<Endpoint>, kind: Option<String>, start: Timestamp) -> Self {
-        Self {
-            endpoints,
-            filter: Filter { kind, since: Some(start), ..Filter::default() },
-            start,
-            seen: HashMap::new(),
-        }
+    /// With a `route`, an event is shown once it has been sent there.
+    pub fn new(endpoints: Vec<Endpoint>, route: Option<String>, kind: Option<String>, start: Timestamp) -> Self {
+        let mut filter = Filter { route, kind, since: Some(start), ..Filter::default() }.for_listing();
+        filter.states.retain(|&state| state != State::Stored);
+        Self { endpoints, filter, start, seen: HashMap::new() }
     }
 
     /// The events that were stored since the last call, oldest first.

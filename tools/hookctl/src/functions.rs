@@ -29,7 +29,7 @@ impl Functions {
             Ok((found.and_then(|found| found.code_sha256).as_ref() == Some(placeholder)).then(|| name.to_owned()))
         });
 
-        let triggered: BTreeSet<_> = endpoints.iter().filter_map(Endpoint::consumer).chain([RELAY]).collect();
+        let triggered: BTreeSet<_> = endpoints.iter().flat_map(Endpoint::consumers).chain([RELAY]).collect();
         let triggers = triggered.into_iter().map(async |name| {
             let pages = lambda.list_event_source_mappings().function_name(full_name(name)).into_paginator();
             let found = pages.items().send().try_collect().await;
@@ -46,20 +46,25 @@ impl Functions {
 
     /// What stands between this endpoint's senders and its consumer, and how to mend it.
     pub fn problems(&self, stack: &Stack, endpoint: &Endpoint) -> Vec<String> {
-        let queue = format!(":{}-{}", stack.name, endpoint.name);
-        let sources = self.unread.iter().filter_map(|arn| match arn.rsplit_once(&queue) {
-            _ if arn.contains("/stream/") => Some("the table's stream"),
-            Some((_, "")) => Some("its queue"),
-            Some((_, "-spill")) => Some("its spill queue"),
-            _ => None,
-        });
-        let undeployed = used_by(endpoint).any(|name| self.without_code.contains(name));
-        let deploy = format!("a function that it needs has no code yet. Run `make deploy STACK={}`", stack.name);
-        let enable = sources.map(|source| format!("the trigger on {source} is off. Apply the Terraform to turn it on"));
-        undeployed.then_some(deploy).into_iter().chain(enable).collect()
+        let mut problems = Vec::new();
+        if used_by(endpoint).any(|name| self.without_code.contains(name)) {
+            problems.push(format!("a function that it needs has no code yet. Run `make deploy STACK={}`", stack.name));
+        }
+        if self.unread.iter().any(|arn| arn.contains("/stream/")) {
+            problems.push("the trigger on the table's stream is off. Apply the Terraform to turn it on".to_owned());
+        }
+        if self.is_unread(stack, &format!("{}-spill", endpoint.name)) {
+            problems.push("the trigger on its spill queue is off. Apply the Terraform to turn it on".to_owned());
+        }
+        problems
+    }
+
+    /// Whether the trigger is off on the queue whose name ends so.
+    pub fn is_unread(&self, stack: &Stack, queue: &str) -> bool {
+        self.unread.iter().any(|arn| arn.ends_with(&format!(":{}-{queue}", stack.name)))
     }
 }
 
 fn used_by(endpoint: &Endpoint) -> impl Iterator<Item = &str> {
-    [&endpoint.name, RELAY, SWEEPER].into_iter().chain(endpoint.consumer())
+    [&endpoint.name, RELAY, SWEEPER].into_iter().chain(endpoint.consumers())
 }

@@ -5,6 +5,7 @@
 
 pub mod bulk;
 pub mod check;
+mod deliver;
 pub mod events;
 pub mod explain;
 mod functions;
@@ -12,6 +13,7 @@ pub mod input;
 pub mod lambda_event;
 pub mod new;
 mod parameter;
+pub mod pause;
 pub mod query;
 pub mod redrive;
 pub mod rejected;
@@ -27,7 +29,7 @@ pub mod status;
 pub enum Progress<'a> {
     /// A search has looked at so many more events.
     Searched(usize),
-    /// One thing was done.
+    /// One thing was done, or needed nothing.
     Done,
     /// One thing could not be, and the operation goes on.
     Failed { what: &'a str, error: &'a anyhow::Error },

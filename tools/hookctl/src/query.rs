@@ -1,12 +1,13 @@
-//! Finds events by endpoint, time, type and state, from the index.
+//! Finds events by endpoint, route, time, type and state, from the index.
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
+use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use inbox::{Inbox, Listed, Order, Page, SHARDS, State};
+use inbox::{Inbox, Listed, OnRoute, Order, Page, SHARDS, State};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -20,6 +21,8 @@ const LARGEST_PAGE: usize = 1000;
 
 #[derive(Clone, Default)]
 pub struct Filter {
+    /// Only this route's states count.
+    pub route: Option<String>,
     /// A final `*` matches any ending.
     pub kind: Option<String>,
     /// None is any.
@@ -35,9 +38,12 @@ pub struct Found {
     #[serde(rename = "type")]
     pub kind: Option<String>,
     pub stored_at: Timestamp,
-    /// Of its first delivery. It is absent where nothing needs it, since it costs reads.
+    /// The [`overall`] state of its first deliveries. It is absent where nothing needs it, since it costs reads.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<State>,
+    /// Where it stands on each route. Likewise.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub routes: Vec<OnRoute>,
 }
 
 /// One page of a search, newest first.
@@ -82,11 +88,33 @@ impl FromStr for Cursor {
 impl From<Listed> for Found {
     fn from(entry: Listed) -> Self {
         let (endpoint, id) = (entry.endpoint().to_owned(), entry.id().to_owned());
-        Self { endpoint, id, kind: entry.kind, stored_at: entry.stored_at, state: None }
+        Self { endpoint, id, kind: entry.kind, stored_at: entry.stored_at, state: None, routes: Vec::new() }
     }
 }
 
+/// One state for an event with several routes: the one that most needs attention.
+pub fn overall(routes: &[OnRoute]) -> State {
+    use State::{Dead, Done, Erased, Failed, Queued, Running, Stored, Stuck, Superseded};
+    let by_urgency = [Dead, Stuck, Failed, Stored, Running, Queued, Done, Superseded, Erased];
+    by_urgency.into_iter().find(|&state| routes.iter().any(|on| on.state == state)).unwrap_or(State::Unrouted)
+}
+
 impl Filter {
+    /// The same, but for a listing: with a route and no states, it leaves out what that route does not want.
+    pub fn for_listing(mut self) -> Self {
+        if self.route.is_some() && self.states.is_empty() {
+            self.states = State::ALL.into_iter().filter(|&state| state != State::Unrouted).collect();
+        }
+        self
+    }
+
+    /// The routes on which the event is in one of the states. It counts as `unrouted` only if it is so on all of them.
+    pub(crate) fn routes_of<'a>(&self, event: &'a Found) -> impl Iterator<Item = &'a OnRoute> {
+        let counts = |on: &&OnRoute| on.state != State::Unrouted || event.state == Some(State::Unrouted);
+        event.routes.iter().filter(counts).filter(|on| self.states.contains(&on.state))
+    }
+
+    /// Whether it says nothing about which events, whatever it says about routes.
     pub fn is_empty(&self) -> bool {
         self.kind.is_none() && self.states.is_empty() && self.since.is_none() && self.until.is_none()
     }
@@ -111,7 +139,7 @@ pub async fn page(
 ) -> Result<Matches> {
     let mut events = find(stack, endpoints, filter, limit, after, on_progress).await?;
     if filter.states.is_empty() {
-        add_states(&stack.inbox, &mut events).await?;
+        add_states(&stack.inbox, endpoints, filter, &mut events).await?;
     }
     let next = events.last().filter(|_| events.len() == limit).map(Cursor::after);
     Ok(Matches { events, next })
@@ -149,8 +177,8 @@ pub(crate) async fn find(
             next.retain(|event| event.stored_at < after.stored_at || Cursor::after(event) < *after);
         }
         if !filter.states.is_empty() {
-            add_states(&stack.inbox, &mut next).await?;
-            next.retain(|event| event.state.is_some_and(|state| filter.states.contains(&state)));
+            add_states(&stack.inbox, endpoints, filter, &mut next).await?;
+            next.retain(|event| filter.routes_of(event).next().is_some());
         }
         found.extend(next);
     }
@@ -159,11 +187,19 @@ pub(crate) async fn find(
     Ok(found)
 }
 
-async fn add_states(inbox: &Inbox, events: &mut [Found]) -> Result<()> {
-    let names: Vec<_> = events.iter().map(|event| (event.endpoint.as_str(), event.id.as_str())).collect();
-    let states = inbox.states(&names).await?;
-    for (event, state) in events.iter_mut().zip(states) {
-        event.state = Some(state);
+async fn add_states(inbox: &Inbox, endpoints: &[Endpoint], filter: &Filter, events: &mut [Found]) -> Result<()> {
+    let only = filter.route.as_deref();
+    let reads = endpoints.iter().map(async |endpoint| -> Result<_> {
+        let ids: Vec<_> =
+            events.iter().filter(|event| event.endpoint == endpoint.name).map(|event| &*event.id).collect();
+        Ok(inbox.states(&endpoint.name, &endpoint.route_names(only)?, &ids).await?)
+    });
+    for (endpoint, states) in endpoints.iter().zip(try_join_all(reads).await?) {
+        for (event, mut routes) in events.iter_mut().filter(|event| event.endpoint == endpoint.name).zip(states) {
+            routes.retain(|on| only.is_none_or(|only| only == on.route));
+            event.state = Some(overall(&routes));
+            event.routes = routes;
+        }
     }
     Ok(())
 }

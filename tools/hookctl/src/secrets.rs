@@ -17,7 +17,7 @@ use crate::stack::{Endpoint, FORWARDER, Stack};
 
 #[derive(Serialize)]
 pub struct Listed {
-    /// The endpoint, `forwarder`, or `<consumer>/<name>`.
+    /// The endpoint, `forwarder`, `<consumer>/<name>`, or a route's `forwarder/<endpoint>.<route>`.
     pub endpoint: String,
     pub fingerprint: String,
     pub kind: &'static str,
@@ -49,14 +49,39 @@ enum Kind {
     Consumer,
 }
 
+/// The name of the secrets that the forwarder signs with on this route, unless it signs as the provider.
+pub fn signer_of(endpoint: &Endpoint, route: &str) -> Result<String> {
+    if endpoint.route(route)?.settings.own_signing_secret != Some(true) {
+        return Ok(FORWARDER.to_owned());
+    }
+    Ok(format!("{FORWARDER}/{}.{route}", endpoint.name))
+}
+
+/// The name that a command's arguments stand for. An endpoint with a `route` stands for that route's signing secrets.
+pub async fn name_of(stack: &Stack, name: String, route: Option<&str>) -> Result<String> {
+    let Some(route) = route else { return Ok(name) };
+    let signer = signer_of(&stack.endpoint(&name).await?, route)?;
+    ensure!(signer != FORWARDER, "the route has no secret of its own; set `own_signing_secret: true` and apply first");
+    Ok(signer)
+}
+
+/// Whether the name is that of one secret which is any text. A route's signing secrets have a dot in theirs.
+fn is_any_text(name: &str) -> bool {
+    name.contains('/') && !name.contains('.')
+}
+
 impl Owner {
     /// `name` is an endpoint, `forwarder`, or `<consumer>/<name of the secret>`.
     pub async fn find(stack: &Stack, name: &str) -> Result<Self> {
         let kind = match name.split_once('/') {
             None if name == FORWARDER => Kind::Forwarder,
             None => Kind::Endpoint(stack.endpoint(name).await?.provider()?),
+            Some((FORWARDER, route)) if let Some((endpoint, route)) = route.split_once('.') => {
+                name_of(stack, endpoint.to_owned(), Some(route)).await?;
+                Kind::Forwarder
+            }
             Some((consumer, secret)) => {
-                let consumers = own_consumers(&stack.endpoints(None).await?);
+                let consumers = consumers(&stack.endpoints(None).await?);
                 let known = consumers.join(", ");
                 ensure!(consumers.iter().any(|name| name == consumer), "{consumer} is none of your consumers: {known}");
                 let is_plain =
@@ -123,12 +148,11 @@ impl Owner {
 pub async fn list(stack: &Stack, name: Option<&str>) -> Result<Vec<Listed>> {
     let endpoints = stack.endpoints(None).await?;
     let mut owners: Vec<_> = endpoints.iter().map(|endpoint| endpoint.name.clone()).collect();
-    owners.push(FORWARDER.to_owned());
-    for consumer in own_consumers(&endpoints) {
+    for consumer in consumers(&endpoints) {
         if name.is_none_or(|name| name.split('/').next() == Some(&consumer)) {
             let names = stack.parameters_under(&stack.parameter("secrets", &consumer)).await?;
+            owners.push(consumer.clone());
             owners.extend(names.into_keys().map(|secret| format!("{consumer}/{secret}")));
-            owners.push(consumer);
         }
     }
     if let Some(name) = name {
@@ -145,9 +169,9 @@ pub async fn list(stack: &Stack, name: Option<&str>) -> Result<Vec<Listed>> {
     Ok(listed)
 }
 
-/// The names of the user's own consumers that some endpoint has.
-fn own_consumers(endpoints: &[Endpoint]) -> Vec<String> {
-    let names = endpoints.iter().filter_map(Endpoint::consumer).filter(|&name| name != FORWARDER);
+/// The names of the consumers that some route has. The forwarder's secrets can be stored before it is used.
+fn consumers(endpoints: &[Endpoint]) -> Vec<String> {
+    let names = endpoints.iter().flat_map(Endpoint::consumers).chain([FORWARDER]);
     BTreeSet::from_iter(names.map(String::from)).into_iter().collect()
 }
 
@@ -157,7 +181,7 @@ async fn list_one(stack: &Stack, name: &str) -> Result<Vec<Listed>> {
     if text.is_empty() {
         return Ok(Vec::new());
     }
-    if name.contains('/') {
+    if is_any_text(name) {
         return Ok(vec![row(Secret::fingerprint_of(&text), "consumer's own", None)]);
     }
     let secrets: Vec<_> = Secret::each_line(&text).collect();
@@ -196,7 +220,7 @@ impl Removal {
     pub async fn run(&self, stack: &Stack) -> Result<()> {
         let Listed { endpoint: name, fingerprint, .. } = &self.secret;
         let edit = |text: &str| {
-            if name.contains('/') && Secret::fingerprint_of(text) == *fingerprint {
+            if is_any_text(name) && Secret::fingerprint_of(text) == *fingerprint {
                 return String::new();
             }
             without(text, fingerprint)

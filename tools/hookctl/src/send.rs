@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use platform::http::{Http, is_private};
+use routes::forward::aim;
 use verify::http::{StatusCode, Uri};
 use verify::{Request, Secret};
 
@@ -13,6 +14,8 @@ use crate::input;
 use crate::stack::Endpoint;
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(60);
+/// The status decides, so the rest of a slow answer is not waited for.
+const TEXT_WITHIN: Duration = Duration::from_secs(1);
 
 /// A request to make up.
 #[derive(Default)]
@@ -47,11 +50,6 @@ impl Draft {
     }
 }
 
-/// Points `request` at `url`, whose query wins over the request's own.
-pub(crate) fn aim(request: &mut Request, url: &str) {
-    if url.contains('?') { url.clone_into(&mut request.url) } else { request.set_base_url(url) }
-}
-
 /// The forwarder's rule. It holds for any request with a real event's body, or a signature by a deployed stack's
 /// secret: whoever reads one on its way can send it to the real endpoint.
 pub fn ensure_private(url: &str) -> Result<()> {
@@ -69,6 +67,6 @@ pub async fn post(http: &Http, request: Request) -> Result<(StatusCode, String)>
     let host = url.authority().map(ToString::to_string).unwrap_or_default();
     let answer = tokio::time::timeout(ANSWER_WITHIN, http.deliver(url, request)).await;
     let answer = answer.with_context(|| format!("{host} did not answer in {ANSWER_WITHIN:?}"))?;
-    let (head, body) = answer.with_context(|| format!("cannot reach {host}"))?;
-    Ok((head.status, String::from_utf8_lossy(&body).into_owned()))
+    let answer = answer.with_context(|| format!("cannot reach {host}"))?;
+    Ok((answer.head.status, String::from_utf8_lossy(&answer.read(TEXT_WITHIN).await).into_owned()))
 }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use aws_config::timeout::TimeoutConfig;
 use aws_sdk_ssm::config::{Credentials, Region, SharedCredentialsProvider};
 use aws_types::SdkConfig;
 use inbox::{Inbox, Queues};
 use platform::http::Http;
 use platform::{Aws, Error, env};
+use routes::{Route, Routes, Settings};
 use serde::Deserialize;
 use verify::{Options, Provider, Request, Secrets};
 
@@ -22,7 +23,7 @@ pub const RELAY: &str = "relay";
 pub const SWEEPER: &str = "sweeper";
 /// The functions that are neither a provider nor the user's own.
 pub const OUR_FUNCTIONS: [&str; 3] = [FORWARDER, RELAY, SWEEPER];
-/// The `consumer` of an endpoint whose queue the user reads.
+/// The `consumer` of a route whose queue the user reads.
 pub const NO_CONSUMER: &str = "none";
 
 pub struct Stack {
@@ -54,13 +55,39 @@ pub struct Endpoint {
     pub public_url: Option<String>,
     pub tolerance_secs: Option<u64>,
     pub options: Options,
-    pub consumer: String,
+    /// Of its default route, unless it has a `routes` parameter.
+    pub(crate) consumer: String,
+    #[serde(skip)]
+    pub routes: Arc<Routes>,
 }
 
 impl Endpoint {
-    /// The function that reads its queue, unless the user does.
-    pub fn consumer(&self) -> Option<&str> {
-        if self.consumer == NO_CONSUMER { None } else { Some(&self.consumer) }
+    /// For a command that was given a provider's name, and has no stack.
+    pub fn of_provider(provider: &str, options: Options) -> Self {
+        Self { name: provider.to_owned(), function: provider.to_owned(), options, ..Self::default() }
+    }
+
+    /// The functions that read its routes' queues.
+    pub fn consumers(&self) -> impl Iterator<Item = &str> {
+        self.routes.by_name.values().map(|route| route.settings.consumer.as_str()).filter(|&name| name != NO_CONSUMER)
+    }
+
+    pub fn route(&self, name: &str) -> Result<&Route> {
+        let known = || format!("{} has no route {name}; it has: {}", self.name, self.routes.names().join(", "));
+        self.routes.by_name.get(name).with_context(known)
+    }
+
+    /// The names of all its routes, or only of the named one.
+    pub fn route_names(&self, only: Option<&str>) -> Result<Vec<&str>> {
+        if let Some(name) = only {
+            self.route(name)?;
+        }
+        Ok(self.routes.names().into_iter().filter(|&name| only.is_none_or(|only| only == name)).collect())
+    }
+
+    /// How a hookctl command names one of its routes.
+    pub fn arguments_for(&self, route: &str) -> String {
+        if self.routes.by_name.len() == 1 { self.name.clone() } else { format!("{} --route {route}", self.name) }
     }
 
     pub fn provider(&self) -> Result<&'static dyn Provider> {
@@ -91,7 +118,8 @@ impl Endpoint {
 impl Stack {
     /// The stack of `make dev`, whatever AWS settings the shell has.
     pub async fn local() -> Result<Self> {
-        let stack = Self::open("local", local_config()?, &Http::new()?).await;
+        let http = Http::new()?;
+        let stack = Self::open("local", local_config(&http)?, &http).await;
         Ok(Self { is_local: true, ..stack.context("cannot read the local stack; is `make dev` running?")? })
     }
 
@@ -131,7 +159,7 @@ impl Stack {
 }
 
 /// Built by hand, so that nothing in the shell or in ~/.aws can point it at a real account.
-fn local_config() -> Result<SdkConfig> {
+fn local_config(http: &Http) -> Result<SdkConfig> {
     let port: u16 = env::optional("WEBHOOK_LOCAL_AWS_PORT")?.unwrap_or(4566);
     let credentials = Credentials::new("test", "test", None, None, "local");
     Ok(SdkConfig::builder()
@@ -140,6 +168,7 @@ fn local_config() -> Result<SdkConfig> {
         .endpoint_url(format!("http://127.0.0.1:{port}"))
         .credentials_provider(SharedCredentialsProvider::new(credentials))
         .timeout_config(timeouts())
+        .http_client(http.for_sdk())
         .build())
 }
 
@@ -160,17 +189,31 @@ impl Stack {
         }
     }
 
+    /// Likewise, but with a `route` only those that have it.
+    pub async fn endpoints_with(&self, only: Option<&str>, route: Option<&str>) -> Result<Vec<Endpoint>> {
+        let mut endpoints = self.endpoints(only).await?;
+        let Some(route) = route else { return Ok(endpoints) };
+        if only.is_some() {
+            endpoints[0].route(route)?;
+        }
+        endpoints.retain(|endpoint| endpoint.route(route).is_ok());
+        ensure!(!endpoints.is_empty(), "no endpoint has a route {route}; `hookctl status` lists the routes");
+        Ok(endpoints)
+    }
+
     pub async fn endpoint(&self, name: &str) -> Result<Endpoint> {
-        if let Some(text) = self.inbox.aws.parameter(&self.parameter("endpoints", name)).await? {
-            return describe(name, &text);
+        let read = async |kind| self.inbox.aws.parameter(&self.parameter(kind, name)).await;
+        if let (Some(text), routes) = tokio::try_join!(read("endpoints"), read("routes"))? {
+            return describe(name, &text, routes.as_ref());
         }
         let names: Vec<_> = self.all_endpoints().await?.into_iter().map(|endpoint| endpoint.name).collect();
         Err(anyhow!("the stack {} has no endpoint {name}; it has: {}", self.name, names.join(", ")))
     }
 
     async fn all_endpoints(&self) -> Result<Vec<Endpoint>> {
-        let found = self.parameters_under(self.parameter("endpoints", "").trim_end_matches('/')).await?;
-        found.iter().map(|(name, text)| describe(name, text)).collect()
+        let read = async |kind| self.parameters_under(self.parameter(kind, "").trim_end_matches('/')).await;
+        let (endpoints, routes) = tokio::try_join!(read("endpoints"), read("routes"))?;
+        endpoints.iter().map(|(name, text)| describe(name, text, routes.get(name))).collect()
     }
 
     /// The last part of the name and the text of each parameter in a folder, by name. Secrets stay encrypted.
@@ -203,8 +246,12 @@ impl Stack {
     }
 }
 
-fn describe(name: &str, text: &str) -> Result<Endpoint> {
-    let found = serde_json::from_str(text)
+fn describe(name: &str, text: &str, routes: Option<&String>) -> Result<Endpoint> {
+    let found: Endpoint = serde_json::from_str(text)
         .with_context(|| format!("{name}'s description is damaged; apply Terraform again"))?;
-    Ok(Endpoint { name: name.to_owned(), ..found })
+    let routes = match routes {
+        Some(text) => Routes::parse(text)?,
+        None => Routes::only_the_default(Settings { consumer: found.consumer.clone(), ..Settings::default() }),
+    };
+    Ok(Endpoint { name: name.to_owned(), routes: routes.into(), ..found })
 }

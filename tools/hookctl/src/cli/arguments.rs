@@ -60,6 +60,9 @@ impl Target {
 
 #[derive(clap::Args)]
 pub struct Filter {
+    /// Only this route
+    #[arg(long)]
+    route: Option<String>,
     /// Only this type; a final * matches any ending
     #[arg(long = "type", value_name = "TYPE")]
     kind: Option<String>,
@@ -75,8 +78,8 @@ pub struct Filter {
 }
 
 impl From<Filter> for query::Filter {
-    fn from(Filter { kind, state, since, until }: Filter) -> Self {
-        Self { kind, states: state, since, until }
+    fn from(Filter { route, kind, state, since, until }: Filter) -> Self {
+        Self { route, kind, states: state, since, until }
     }
 }
 
@@ -85,11 +88,14 @@ fn state_parser() -> impl TypedValueParser<Value = State> {
         PossibleValue::new(state.name()).help(match state {
             State::Stored => "In the table, and not yet in its queue",
             State::Stuck => "The sweeper cannot queue it",
+            State::Unrouted => "No route wants it; with --route, that route does not",
             State::Queued => "Sent to its queue. This is the last state if you read the queue yourself",
             State::Running => "A handler has claimed it",
             State::Failed => "The last try failed, and it is waiting for a retry",
-            State::Dead => "It ran out of tries, or the handler said never to retry",
-            State::Done => "A handler finished it",
+            State::Dead => "It ran out of tries, the handler said never to retry, or the filter failed",
+            State::Done => "A handler finished it, or a replay of it",
+            State::Superseded => "A later event about its subject had taken effect",
+            State::Erased => "It was erased",
         })
     };
     PossibleValuesParser::new(State::ALL.map(describe))
@@ -123,8 +129,7 @@ pub struct OwnOptions {
 
 impl OwnOptions {
     pub fn endpoint(&self, provider: &str) -> Endpoint {
-        let options = self.option.iter().cloned().collect();
-        Endpoint { name: provider.to_owned(), function: provider.to_owned(), options, ..Endpoint::default() }
+        Endpoint::of_provider(provider, self.option.iter().cloned().collect())
     }
 }
 

@@ -74,5 +74,9 @@ fn show_on(bar: ProgressBar) -> impl Fn(Progress) + Sync {
 
 pub fn print_totals(totals: Totals, past_tense: &str) -> Result<()> {
     let ending = if totals.interrupted { ", then interrupted" } else { "" };
-    output::line(format!("{} {past_tense}, {} failed{ending}.", totals.done, totals.failed))
+    output::line(format!("{} {past_tense}, {} failed{ending}.", totals.done, totals.failed))?;
+    if totals.left_out > 0 {
+        output::line(format!("{} left out: already done, or not wanted by the route.", totals.left_out))?;
+    }
+    Ok(())
 }

@@ -5,7 +5,7 @@ use hookctl::events::{self, Details, EventName, Tail, Variant};
 use hookctl::input;
 use hookctl::query::{self, Cursor, Found};
 use hookctl::stack::Stack;
-use inbox::{State, Step};
+use inbox::{DEFAULT_ROUTE, OnRoute, State, Step, Try};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -30,11 +30,14 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
-    /// Show an event, its history, its last error and its variants
+    /// Show an event, its history, each try and its variants
     #[command(after_help = "Example:\n  hookctl events show stripe evt_123")]
     Show {
         #[command(flatten)]
         event: One,
+        /// Only this route
+        #[arg(long)]
+        route: Option<String>,
         #[command(flatten)]
         format: Format,
     },
@@ -46,6 +49,9 @@ pub enum Command {
     Tail {
         /// [default: all]
         endpoint: Option<String>,
+        /// Only the events that are sent to this route
+        #[arg(long)]
+        route: Option<String>,
         /// Only this type; a final * matches any ending
         #[arg(long = "type", value_name = "TYPE")]
         kind: Option<String>,
@@ -92,12 +98,12 @@ impl Command {
     pub async fn run(self, stack: &Stack) -> Verdict {
         match self {
             Self::List { endpoint, filter, limit, after, format } => {
-                let endpoints = stack.endpoints(endpoint.as_deref()).await?;
-                let page =
-                    query::page(stack, &endpoints, &filter.into(), limit, after.as_ref(), &bulk::searching()).await?;
+                let filter = query::Filter::from(filter).for_listing();
+                let endpoints = stack.endpoints_with(endpoint.as_deref(), filter.route.as_deref()).await?;
+                let page = query::page(stack, &endpoints, &filter, limit, after.as_ref(), &bulk::searching()).await?;
                 let with_state = |event: &Found| {
                     let [stored, endpoint, id, kind] = cells(event);
-                    [stored, endpoint, id, kind, or_dash(event.state.map(State::name))]
+                    [stored, endpoint, id, kind, states(&event.routes)]
                 };
                 let header = ["STORED", "ENDPOINT", "ID", "TYPE", "STATE"];
                 format.rows(&page.events, header, with_state, "No events match.")?;
@@ -107,10 +113,11 @@ impl Command {
                     ));
                 }
             }
-            Self::Show { event, format } => show(&event.name().details(stack).await?, format)?,
+            Self::Show { event, route, format } => show(&event.name().details(stack, route.as_deref()).await?, format)?,
             Self::Body(event) => output::bytes(&event.name().body(stack).await?)?,
-            Self::Tail { endpoint, kind, since, format } => {
-                tail(stack, Tail::new(stack.endpoints(endpoint.as_deref()).await?, kind, since), format).await?;
+            Self::Tail { endpoint, route, kind, since, format } => {
+                let endpoints = stack.endpoints_with(endpoint.as_deref(), route.as_deref()).await?;
+                tail(stack, Tail::new(endpoints, route, kind, since), format).await?;
             }
             Self::Export(event) => output::bytes(&event.name().export(stack).await?.to_file())?,
             Self::Variants { endpoint, limit, format } => {
@@ -126,6 +133,16 @@ fn cells(event: &Found) -> [String; 4] {
     [output::time(event.stored_at), event.endpoint.clone(), event.id.clone(), or_dash(event.kind.as_ref())]
 }
 
+/// Such as `done`, or `alerts:dead billing:done`.
+fn states(routes: &[OnRoute]) -> String {
+    let describe = |on: &OnRoute| match on.route.as_str() {
+        DEFAULT_ROUTE if routes.len() == 1 => on.state.name().to_owned(),
+        route => format!("{route}:{}", on.state.name()),
+    };
+    let wanted: Vec<_> = routes.iter().filter(|on| on.state != State::Unrouted).map(describe).collect();
+    if wanted.is_empty() { State::Unrouted.name().to_owned() } else { wanted.join(" ") }
+}
+
 fn show(details: &Details, format: Format) -> Result<()> {
     if format.json {
         return output::json(details);
@@ -133,17 +150,19 @@ fn show(details: &Details, format: Format) -> Result<()> {
     let fields = serde_json::to_value(details)?;
     for (name, value) in fields.as_object().into_iter().flatten() {
         match (name.as_str(), value) {
-            ("version" | "history" | "variants" | "variants_dropped", _) => {}
+            ("state", _) => output::line(format!("{name:<12} {}", states(&details.routes)))?,
+            ("version" | "routes" | "history" | "variants" | "variants_dropped", _) => {}
             (_, Value::String(text)) => output::line(format!("{name:<12} {text}"))?,
             (_, other) => output::line(format!("{name:<12} {other}"))?,
         }
     }
     output::line("")?;
-    let step = |Step { at, state, replay_id, attempts, last_error }: &Step| {
-        let (replay_id, last_error) = (or_dash(replay_id.as_ref()), or_dash(last_error.as_ref()));
-        [output::time(*at), state.name().to_owned(), replay_id, or_dash(*attempts), last_error]
+    let step = |Step { at, state, route, replay_id, attempts, last_error, .. }: &Step| {
+        let [route, replay_id, last_error] = [route, replay_id, last_error].map(|text| or_dash(text.as_ref()));
+        [output::time(*at), state.name().to_owned(), route, replay_id, or_dash(*attempts), last_error]
     };
-    format.rows(&details.history, ["AT", "STATE", "REPLAY", "ATTEMPTS", "LAST ERROR"], step, "")?;
+    format.rows(&details.history, ["AT", "STATE", "ROUTE", "REPLAY", "TRIES", "LAST ERROR"], step, "")?;
+    show_tries(details, format)?;
     if details.variants.is_empty() {
         return Ok(());
     }
@@ -156,6 +175,27 @@ fn show(details: &Details, format: Format) -> Result<()> {
     )?;
     if details.variants_dropped > 0 {
         output::line(format!("{} more came, and there was no room to keep them.", details.variants_dropped))?;
+    }
+    Ok(())
+}
+
+fn show_tries(details: &Details, format: Format) -> Result<()> {
+    let mut tries: Vec<_> =
+        details.history.iter().flat_map(|step| step.tries.iter().map(move |one| (step, one))).collect();
+    if tries.is_empty() {
+        return Ok(());
+    }
+    tries.sort_by_key(|(_, one)| one.at);
+    let cells = |(step, one): &(&Step, &Try)| {
+        let [route, error, reply] = [&step.route, &one.error, &one.reply].map(|text| or_dash(text.as_ref()));
+        [output::time(one.at), route, or_dash(one.duration_ms), or_dash(one.status), error, reply]
+    };
+    output::line("")?;
+    format.rows(&tries, ["TRY AT", "ROUTE", "MS", "STATUS", "ERROR", "REPLY"], cells, "")?;
+    for on in &details.routes {
+        if let Some(at) = on.next_try_at {
+            output::line(format!("The next try on {} is at about {}.", on.route, output::time(at)))?;
+        }
     }
     Ok(())
 }

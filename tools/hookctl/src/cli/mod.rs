@@ -8,6 +8,7 @@ mod events;
 mod explain;
 mod new;
 pub mod output;
+mod pause;
 mod redrive;
 mod rejected;
 mod replay;
@@ -47,6 +48,12 @@ enum Command {
     Events(events::Command),
     Replay(replay::Command),
     Redrive(redrive::Command),
+    /// Stop a route's consumer. Its events wait in their queue, and use no tries
+    #[command(after_help = "Example:\n  hookctl pause stripe --route billing")]
+    Pause(pause::Routes),
+    /// Start a paused route's consumer again
+    #[command(after_help = "Example:\n  hookctl resume stripe --route billing")]
+    Resume(pause::Routes),
     /// Add, list and remove secrets
     #[command(subcommand)]
     Secrets(secrets::Command),
@@ -77,6 +84,8 @@ impl Cli {
             Command::Events(command) => command.run(&target.open().await?).await,
             Command::Replay(command) => command.run(&target.open().await?).await,
             Command::Redrive(command) => command.run(&target.open().await?).await,
+            Command::Pause(routes) => routes.pause(&target.open().await?).await,
+            Command::Resume(routes) => routes.resume(&target.open().await?).await,
             Command::Secrets(command) => command.run(&target.open().await?).await,
             Command::Rejected(command) => command.run(&target.open().await?).await,
             Command::Explain(command) => command.run(target).await,

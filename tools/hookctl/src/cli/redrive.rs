@@ -10,7 +10,7 @@ use super::{Verdict, output};
 /// Move dead letters back to their queue
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  hookctl redrive stripe\n  hookctl redrive stripe --unfinished --since 20d --dry-run"
+    after_help = "Examples:\n  hookctl redrive stripe --route billing\n  hookctl redrive stripe --unfinished --since 20d --dry-run"
 )]
 pub struct Command {
     endpoint: String,
@@ -27,11 +27,11 @@ impl Command {
     pub async fn run(self, stack: &Stack) -> Verdict {
         let (endpoint, filter) = (stack.endpoint(&self.endpoint).await?, query::Filter::from(self.filter));
         if self.unfinished {
-            let events = Unfinished::find(stack, &endpoint, filter, &bulk::searching()).await?;
+            let events = Unfinished::find(stack, endpoint, filter, &bulk::searching()).await?;
             return requeue(stack, &events, &self.bulk).await;
         }
         ensure!(filter.is_empty(), "a dead-letter queue cannot be filtered; add --unfinished to pick from the table");
-        move_back(stack, &DeadLetters::count(stack, &endpoint).await?, &self.bulk).await
+        move_back(stack, &DeadLetters::count(stack, endpoint, filter.route.as_deref()).await?, &self.bulk).await
     }
 }
 

@@ -1,5 +1,7 @@
-use hookctl::replay::{Replay, Signer};
+use hookctl::query;
+use hookctl::replay::Replay;
 use hookctl::stack::Stack;
+use routes::SignAs;
 
 use super::arguments::{Filter, OwnSecret};
 use super::bulk::{self, Bulk};
@@ -11,6 +13,7 @@ use super::{Verdict, output};
   hookctl replay stripe evt_123
   hookctl replay stripe evt_123 --variant 1
   hookctl replay stripe --type 'invoice.*' --since 2d --rate 20
+  hookctl replay stripe --route analytics --state unrouted
   hookctl replay stripe evt_123 --to http://localhost:3000/webhooks")]
 pub struct Command {
     endpoint: String,
@@ -25,8 +28,8 @@ pub struct Command {
     /// Post to this URL, freshly signed, instead of queueing. It must be HTTPS, or on this machine
     #[arg(long, value_name = "URL")]
     to: Option<String>,
-    /// Whose signature to use [default: the forwarder's if the endpoint has it, else the provider's]
-    #[arg(long, requires = "to", value_parser = ["provider", "forwarder"])]
+    /// Whose signature to use [default: the route's if it has the forwarder, else the provider's]
+    #[arg(long, requires = "to", value_parser = ["provider", "forwarder", "standard"])]
     sign_as: Option<String>,
     #[command(flatten)]
     secret: OwnSecret,
@@ -39,14 +42,14 @@ pub struct Command {
 
 impl Command {
     pub async fn run(mut self, stack: &Stack) -> Verdict {
-        let (endpoint, filter) = (stack.endpoint(&self.endpoint).await?, self.filter.into());
+        let (endpoint, filter) = (stack.endpoint(&self.endpoint).await?, query::Filter::from(self.filter));
         let is_one_event = self.id.is_some();
         let replay = match (self.id, self.resume) {
-            (Some(id), _) => Replay::of_one(endpoint, id, self.variant),
+            (Some(id), _) => Replay::of_one(endpoint, filter.route, id, self.variant)?,
             (None, Some(id)) => Replay::resumed(stack, endpoint, &filter, id, &bulk::searching()).await?,
             (None, None) => Replay::of_matches(stack, endpoint, &filter, &bulk::searching()).await?,
         };
-        let signer = self.sign_as.map(|name| if name == "provider" { Signer::Provider } else { Signer::Forwarder });
+        let signer = self.sign_as.map(|name| if name == "provider" { SignAs::Provider } else { SignAs::Standard });
         let application = match &self.to {
             Some(url) => Some(replay.application(stack, url, signer, self.secret.read()?).await?),
             None => None,
@@ -76,6 +79,6 @@ impl Command {
         if !totals.is_complete() && application.is_none() && !is_one_event {
             output::note(format!("To do the rest, run the same command with --resume {}", replay.id));
         }
-        Ok(totals.is_complete())
+        Ok(totals.is_complete() && !(is_one_event && totals.left_out > 0))
     }
 }

@@ -18,6 +18,8 @@ pub enum Command {
     Add {
         /// An endpoint, `forwarder`, or <consumer>/<name> for a handler's own secret
         endpoint: String,
+        #[command(flatten)]
+        route: OfRoute,
         /// It is the token for Meta's handshake, not a signing secret
         #[arg(long)]
         verify_token: bool,
@@ -33,12 +35,16 @@ pub enum Command {
     Generate {
         /// An endpoint, `forwarder`, or <consumer>/<name>
         endpoint: String,
+        #[command(flatten)]
+        route: OfRoute,
     },
     /// List fingerprints, and when each secret last signed a new event
     #[command(after_help = "Example:\n  hookctl secrets list stripe")]
     List {
         /// An endpoint, a consumer, or `forwarder` [default: all]
         endpoint: Option<String>,
+        #[command(flatten)]
+        route: OfRoute,
         #[command(flatten)]
         format: Format,
     },
@@ -47,16 +53,31 @@ pub enum Command {
     Remove {
         endpoint: String,
         fingerprint: String,
+        #[command(flatten)]
+        route: OfRoute,
         /// Do not ask, even if it is the last one or was used in the past day
         #[arg(short, long)]
         yes: bool,
     },
 }
 
+#[derive(clap::Args)]
+pub struct OfRoute {
+    /// The signing secret of this route of the endpoint, if it has `own_signing_secret`
+    #[arg(long, requires = "endpoint")]
+    route: Option<String>,
+}
+
+impl OfRoute {
+    async fn name(&self, stack: &Stack, endpoint: String) -> Result<String> {
+        secrets::name_of(stack, endpoint, self.route.as_deref()).await
+    }
+}
+
 impl Command {
     pub async fn run(self, stack: &Stack) -> Verdict {
         match self {
-            Self::Add { endpoint, verify_token, force, stray } => {
+            Self::Add { endpoint, route, verify_token, force, stray } => {
                 ensure!(
                     stray.is_none(),
                     "a secret is never an argument, which stays in the shell's history; leave it out to be asked"
@@ -66,22 +87,25 @@ impl Command {
                     (false, true) => Adding::KeyUnchecked,
                     (false, false) => Adding::Key,
                 };
-                let owner = Owner::find(stack, &endpoint).await?;
+                let owner = Owner::find(stack, &route.name(stack, endpoint).await?).await?;
                 note_added(&owner, &owner.add(stack, &ask()?, adding).await?);
             }
-            Self::Generate { endpoint } => {
-                let owner = Owner::find(stack, &endpoint).await?;
+            Self::Generate { endpoint, route } => {
+                let owner = Owner::find(stack, &route.name(stack, endpoint).await?).await?;
                 let secret = owner.generate(stack).await?;
                 note_added(&owner, &secret.fingerprint());
                 output::line(secret.expose())?;
             }
-            Self::List { endpoint, format } => {
+            Self::List { mut endpoint, route, format } => {
+                if let Some(name) = endpoint {
+                    endpoint = Some(route.name(stack, name).await?);
+                }
                 let header = ["ENDPOINT", "FINGERPRINT", "KIND", "LAST MATCHED"];
                 let listed = secrets::list(stack, endpoint.as_deref()).await?;
                 format.rows(&listed, header, cells, "No secrets; `hookctl secrets add` stores one.")?;
             }
-            Self::Remove { endpoint, fingerprint, yes } => {
-                let removal = Removal::plan(stack, &endpoint, &fingerprint).await?;
+            Self::Remove { endpoint, fingerprint, route, yes } => {
+                let removal = Removal::plan(stack, &route.name(stack, endpoint).await?, &fingerprint).await?;
                 if let Some(risk) = &removal.risk
                     && !yes
                     && !bulk::confirm(&format!("{risk} Remove it?"))?

@@ -2,7 +2,8 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use hookctl::stack::Stack;
-use hookctl::status::{self, Report};
+use hookctl::status::{self, Report, RouteReport};
+use inbox::DEFAULT_ROUTE;
 
 use super::Verdict;
 use super::output::{self, Format, or_dash};
@@ -13,16 +14,21 @@ use super::output::{self, Format, or_dash};
 pub struct Status {
     /// [default: all]
     endpoint: Option<String>,
+    /// Only this route
+    #[arg(long)]
+    route: Option<String>,
     #[command(flatten)]
     format: Format,
 }
 
 impl Status {
     pub async fn run(self, stack: &Stack) -> Verdict {
-        let reports = status::reports(stack, &stack.endpoints(self.endpoint.as_deref()).await?).await?;
+        let endpoints = stack.endpoints_with(self.endpoint.as_deref(), self.route.as_deref()).await?;
+        let reports = status::reports(stack, &endpoints, self.route.as_deref()).await?;
         let header = ["ENDPOINT", "SECRETS", "LAST EVENT", "BACKLOG", "IN FLIGHT", "DEAD LETTERS", "VARIANTS", "URL"];
         self.format.rows(&reports, header, cells, "The stack has no endpoints.")?;
         if !self.format.json {
+            print_routes(&reports, self.format)?;
             print_problems(&reports)?;
         }
         Ok(reports.iter().all(|report| report.problems.is_empty()))
@@ -40,6 +46,29 @@ fn cells(report: &Report) -> [String; 8] {
         report.variants.to_string(),
         report.url.clone(),
     ]
+}
+
+/// An endpoint whose one route is running has said it all in the first table.
+fn print_routes(reports: &[Report], format: Format) -> Result<()> {
+    let is_notable = |route: &RouteReport| route.route != DEFAULT_ROUTE || route.paused_at.is_some();
+    let notable = reports.iter().filter(|report| report.routes.iter().any(is_notable));
+    let rows: Vec<_> = notable.flat_map(|report| report.routes.iter().map(|route| (&report.endpoint, route))).collect();
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let cells = |&(endpoint, route): &(&String, &RouteReport)| {
+        [
+            endpoint.clone(),
+            route.route.clone(),
+            route.consumer.clone(),
+            route.backlog.to_string(),
+            route.in_flight.to_string(),
+            route.dead_letters.to_string(),
+            or_dash(route.paused_at.map(|since| format!("paused since {}", output::time(since)))),
+        ]
+    };
+    output::line("")?;
+    format.rows(&rows, ["ENDPOINT", "ROUTE", "CONSUMER", "BACKLOG", "IN FLIGHT", "DEAD LETTERS", "PAUSED"], cells, "")
 }
 
 /// One line for each, however many endpoints share it.

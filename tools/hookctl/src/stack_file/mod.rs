@@ -1,6 +1,7 @@
 //! `webhooks.yaml`, the one description of a stack. The Terraform module applies the same rules to it.
 
 mod checkout;
+mod route;
 mod schema;
 
 use std::collections::BTreeMap;
@@ -8,13 +9,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use inbox::DEFAULT_ROUTE;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::checkout::Checkout;
 use self::schema::nearest;
 use crate::input;
-use crate::stack::{FORWARDER, NO_CONSUMER, OUR_FUNCTIONS};
+use crate::stack::{NO_CONSUMER, OUR_FUNCTIONS};
 
 pub const FILE_NAME: &str = "webhooks.yaml";
 
@@ -34,9 +36,10 @@ pub struct StackFile {
 pub struct EndpointSettings {
     #[serde(default)]
     pub function: String,
-    pub consumer: String,
-    pub forward_url: Option<String>,
     pub options: BTreeMap<String, String>,
+    /// Without these, the settings of its one route are among `others`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub routes: Option<BTreeMap<String, Map<String, Value>>>,
     #[serde(flatten)]
     pub others: Map<String, Value>,
 }
@@ -56,6 +59,7 @@ impl StackFile {
     pub fn parse(bytes: &[u8], checkout: Option<&Checkout>) -> Result<Self> {
         let text = input::text(bytes, "file")?;
         let mut settings = yaml(text.trim_start_matches('\u{feff}'))?;
+        let as_given = settings.clone();
         schema::check_and_fill(&mut settings)?;
 
         let mut file: Self = serde_json::from_value(settings)?;
@@ -63,10 +67,20 @@ impl StackFile {
             if endpoint.function.is_empty() {
                 endpoint.function.clone_from(name);
             }
+            if endpoint.routes.is_some() {
+                for setting in schema::route_settings() {
+                    ensure!(
+                        as_given["endpoints"][name][setting].is_null(),
+                        "endpoints.{name}.{setting} is in the wrong place. With `routes`, it belongs under a route."
+                    );
+                    endpoint.others.remove(setting);
+                }
+            }
             endpoint.check(name, checkout)?;
         }
-        let used: Vec<_> = file.endpoints.values().map(|endpoint| endpoint.consumer.as_str()).collect();
-        let used: Vec<_> = used.into_iter().filter(|&consumer| consumer != NO_CONSUMER).collect();
+        let routes = file.endpoints.values().flat_map(EndpointSettings::each_route);
+        let used = routes.filter_map(|(_, settings)| settings["consumer"].as_str());
+        let used: Vec<_> = used.filter(|&consumer| consumer != NO_CONSUMER).collect();
         if let Some(unused) = file.consumers.keys().find(|name| !used.contains(&name.as_str())) {
             bail!("consumers.{unused} is no endpoint's consumer.{}", did_you_mean(unused, &used));
         }
@@ -79,9 +93,16 @@ impl StackFile {
 }
 
 impl EndpointSettings {
+    fn each_route(&self) -> Vec<(&str, &Map<String, Value>)> {
+        match &self.routes {
+            Some(routes) => routes.iter().map(|(name, settings)| (name.as_str(), settings)).collect(),
+            None => vec![(DEFAULT_ROUTE, &self.others)],
+        }
+    }
+
     /// The rules that a schema cannot state.
     fn check(&self, name: &str, checkout: Option<&Checkout>) -> Result<()> {
-        let Self { function, consumer, .. } = self;
+        let function = &self.function;
         ensure!(
             !name.ends_with("-dead") && !name.ends_with("-spill"),
             "endpoints.{name} has a name that is kept for queues; do not end it in -dead or -spill"
@@ -91,23 +112,16 @@ impl EndpointSettings {
             !OUR_FUNCTIONS.contains(&name) && !is_a_consumer,
             "endpoints.{name} has the name of a shared function; rename the endpoint"
         );
-        ensure!(
-            (consumer == FORWARDER) == self.forward_url.is_some(),
-            "endpoints.{name}: `consumer: forwarder` and forward_url go together; set both or neither"
-        );
+        for (route, settings) in self.each_route() {
+            let under = if self.routes.is_some() { format!(".routes.{route}") } else { String::new() };
+            route::check(&format!("endpoints.{name}{under}"), route, settings, function, checkout)?;
+        }
 
-        let Some(Checkout { providers, consumers, .. }) = checkout else { return Ok(()) };
+        let Some(Checkout { providers, .. }) = checkout else { return Ok(()) };
         if !providers.contains(function) {
             let nearest = did_you_mean(function, providers);
             bail!(
                 "endpoints.{name}: functions/ has no provider {function}.{nearest} To name an endpoint freely, set its `function`."
-            );
-        }
-        if consumer != NO_CONSUMER && !consumers.contains(consumer) {
-            let known: Vec<_> = consumers.iter().map(String::as_str).chain([NO_CONSUMER]).collect();
-            bail!(
-                "endpoints.{name}.consumer: functions/ has no consumer {consumer}.{}",
-                did_you_mean(consumer, &known)
             );
         }
         // A provider that is newer than this hookctl has options that it cannot know.

@@ -24,6 +24,20 @@ pub(super) fn default_consumer() -> Value {
     settings
 }
 
+/// The names of a route's settings.
+pub(super) fn route_settings() -> impl Iterator<Item = &'static String> {
+    route_schema().as_object().into_iter().flat_map(Map::keys)
+}
+
+fn route_schema() -> &'static Value {
+    &SCHEMA["properties"]["endpoints"]["additionalProperties"]["properties"]["routes"]["additionalProperties"]["properties"]
+}
+
+/// Follows a `$ref`.
+fn resolve(schema: &Value) -> &Value {
+    schema["$ref"].as_str().and_then(|place| SCHEMA.pointer(place.trim_start_matches('#'))).unwrap_or(schema)
+}
+
 /// The known name that looks most like `wrong`.
 pub(super) fn nearest<'a>(wrong: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let likeness = |name: &str| strsim::jaro_winkler(&wrong.to_lowercase(), name);
@@ -33,8 +47,13 @@ pub(super) fn nearest<'a>(wrong: &str, known: impl Iterator<Item = &'a str>) -> 
 /// `path` names `value`, as in `endpoints.stripe.memory_mb`. It is empty for the whole file.
 fn check(value: &mut Value, schema: &Value, path: &str) -> Result<()> {
     let name = if path.is_empty() { "the file" } else { path };
-    // Where the schema lists several types, the first is the one that the others are turned into.
-    let kind = schema["type"].as_str().or(schema["type"][0].as_str()).unwrap_or_default();
+    // Where the schema lists several types, the first is the one that the others are turned into. A map stays one.
+    let may_be_a_map = schema["type"].as_array().is_some_and(|kinds| kinds.contains(&json!("object")));
+    let kind = match schema["type"].as_str().or(schema["type"][0].as_str()) {
+        _ if value.is_object() && may_be_a_map => "object",
+        Some("string") if value.is_object() => bail!("{name} must be text; if it starts with {{, put it in 'quotes'"),
+        first => first.unwrap_or_default(),
+    };
     let Some(converted) = convert(value.take(), kind) else { bail!("{name} must be {}", describe(kind)) };
     *value = converted;
 
@@ -44,6 +63,7 @@ fn check(value: &mut Value, schema: &Value, path: &str) -> Result<()> {
     }
     match value {
         Value::Object(members) => check_members(members, schema, path)?,
+        Value::Array(items) if items.is_empty() && schema["minItems"] == 1 => bail!("{name} must list at least one"),
         Value::Array(items) => items.iter_mut().try_for_each(|item| check(item, &schema["items"], path))?,
         Value::String(text) => check_pattern(text, schema, name)?,
         Value::Number(number) => {
@@ -68,7 +88,7 @@ fn check_members(members: &mut Map<String, Value>, schema: &Value, path: &str) -
         for (name, member) in members {
             // A setting that is indented too little turns up among the names.
             let is_a_setting = !member.is_object() && !member.is_null() && !homes_of(name).is_empty();
-            if is_a_setting && schema["additionalProperties"]["properties"].is_object() {
+            if is_a_setting && schema["additionalProperties"]["type"][0] == "object" {
                 bail!("{} is in the wrong place. It belongs {}.", path_of(name), homes_of(name).join(" or "));
             }
             check_pattern(name, &schema["propertyNames"], &format!("the name {}", path_of(name)))?;
@@ -86,6 +106,7 @@ fn check_members(members: &mut Map<String, Value>, schema: &Value, path: &str) -
     // A setting with nothing after its colon is one that is left out.
     members.retain(|_, member| !member.is_null());
     for (name, setting) in settings {
+        let setting = resolve(setting);
         if let Some(member) = members.get_mut(name) {
             check(member, setting, &path_of(name))?;
         } else if let Some(default) = setting.get("default") {
@@ -140,6 +161,7 @@ fn homes_of(name: &str) -> Vec<&'static str> {
     let places = [
         ("at the top of the file", top),
         ("under an endpoint", &top["endpoints"]["additionalProperties"]["properties"]),
+        ("under a route", route_schema()),
         ("under consumers.<name>", &top["consumers"]["additionalProperties"]["properties"]),
         ("under http_api", &top["http_api"]["properties"]),
         ("under http_api.domain", &top["http_api"]["properties"]["domain"]["properties"]),

@@ -1,5 +1,7 @@
 //! Each endpoint's health, and what to do about it.
 
+mod route;
+
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,14 +11,14 @@ use jiff::Timestamp;
 use platform::Error;
 use serde::Serialize;
 
+pub use self::route::RouteReport;
 use crate::events;
 use crate::functions::Functions;
 use crate::query::{self, Filter};
-use crate::stack::{Endpoint, FORWARDER, Stack};
+use crate::stack::{Endpoint, Stack};
 
 /// Variants are counted up to this many.
 const MOST_VARIANTS: usize = 1000;
-const LONG_BACKLOG: usize = 1000;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -25,12 +27,14 @@ pub struct Report {
     /// How many it has that can be keys.
     pub secrets: usize,
     pub last_event_at: Option<Timestamp>,
+    /// This, `in_flight` and `dead_letters` are the sums over `routes`.
     pub backlog: usize,
     /// Being handled, or waiting for a retry.
     pub in_flight: usize,
     pub spilled: usize,
     pub dead_letters: usize,
     pub variants: usize,
+    pub routes: Vec<RouteReport>,
     /// Each with its remedy.
     pub problems: Vec<String>,
 }
@@ -50,26 +54,29 @@ pub(crate) async fn depth(stack: &Stack, queue_url: String) -> Result<Depth> {
     Ok(Depth { waiting, in_flight })
 }
 
-/// One for each of `endpoints`.
-pub async fn reports(stack: &Stack, endpoints: &[Endpoint]) -> Result<Vec<Report>> {
-    let reports: Vec<_> = endpoints.iter().map(|endpoint| report(stack, endpoint)).collect();
+/// One for each of `endpoints`. With a `route`, the other routes are left out.
+pub async fn reports(stack: &Stack, endpoints: &[Endpoint], route: Option<&str>) -> Result<Vec<Report>> {
+    let reports: Vec<_> = endpoints.iter().map(|endpoint| report(stack, endpoint, route)).collect();
     let reports = stream::iter(reports).buffered(8).try_collect::<Vec<_>>();
     let (mut reports, functions) = tokio::try_join!(reports, Functions::of(stack, endpoints))?;
     for (report, endpoint) in reports.iter_mut().zip(endpoints) {
         report.problems.splice(..0, functions.problems(stack, endpoint));
+        for route in &report.routes {
+            let is_unread = functions.is_unread(stack, &inbox::route_id(&endpoint.name, &route.route));
+            report.problems.extend(route.problems(endpoint, is_unread));
+        }
     }
     Ok(reports)
 }
 
-async fn report(stack: &Stack, endpoint: &Endpoint) -> Result<Report> {
+async fn report(stack: &Stack, endpoint: &Endpoint, route: Option<&str>) -> Result<Report> {
     let (name, now, any_event) = (&endpoint.name, Timestamp::now(), Filter::default());
     let (an_hour_ago, a_day_ago) = (now - Duration::from_hours(1), now - Duration::from_hours(24));
-    let (secrets, last_event, main, spill, dead, variants, last_rejected, gap) = tokio::try_join!(
+    let (secrets, last_event, routes, spill, variants, last_rejected, gap) = tokio::try_join!(
         stack.secrets(name),
         query::find(stack, std::slice::from_ref(endpoint), &any_event, 1, None, &|_| {}),
-        depth(stack, stack.queues.main(name)),
+        route::reports(stack, endpoint, route),
         depth(stack, stack.queues.spill(name)),
-        depth(stack, stack.queues.dead(name)),
         events::variants(stack, name, MOST_VARIANTS),
         async { Ok(stack.inbox.rejected(name, an_hour_ago, 1).await?.pop()) },
         async { Ok(stack.inbox.gap(name, a_day_ago).await?) },
@@ -78,7 +85,7 @@ async fn report(stack: &Stack, endpoint: &Endpoint) -> Result<Report> {
     let is_usable = |secret| endpoint.provider().ok().is_none_or(|provider| provider.check_key(secret).is_ok());
     let secrets = secrets.keys().iter().filter(|secret| is_usable(secret)).count();
     let last_event_at = last_event.first().map(|event| event.stored_at);
-    let (spilled, dead_letters) = (spill.waiting + spill.in_flight, dead.waiting + dead.in_flight);
+    let spilled = spill.waiting + spill.in_flight;
 
     let mut problems = Vec::new();
     if secrets == 0 {
@@ -90,9 +97,6 @@ async fn report(stack: &Stack, endpoint: &Endpoint) -> Result<Report> {
         let missed = gap.missed;
         problems.push(format!("at least {missed} rejected requests were not kept. See `hookctl rejected list {name}`"));
     }
-    if endpoint.consumer == FORWARDER && stack.secrets(FORWARDER).await?.keys().is_empty() {
-        problems.push("the forwarder has no secret to sign with. Run `hookctl secrets generate forwarder`".to_owned());
-    }
     if variants.first().is_some_and(|newest| newest.stored_at > a_day_ago) {
         problems.push(format!(
             "in the last day, a known id came with other content, which was kept as a variant and not delivered. See `hookctl events variants {name}`"
@@ -101,24 +105,17 @@ async fn report(stack: &Stack, endpoint: &Endpoint) -> Result<Report> {
     if spilled > 0 {
         problems.push("events are waiting to be stored. If they stay, read the relay's log".to_owned());
     }
-    if main.waiting > LONG_BACKLOG {
-        problems.push("the consumer is behind or stopped. Read its log, or raise its concurrency".to_owned());
-    }
-    if dead_letters > 0 {
-        problems.push(format!(
-            "it has dead letters. See `hookctl events list {name} --state dead`, then run `hookctl redrive {name}`"
-        ));
-    }
     Ok(Report {
         endpoint: name.clone(),
         url: endpoint.public_url.clone().unwrap_or_else(|| endpoint.url.clone()),
         secrets,
         last_event_at,
-        backlog: main.waiting,
-        in_flight: main.in_flight,
+        backlog: routes.iter().map(|route| route.backlog).sum(),
+        in_flight: routes.iter().map(|route| route.in_flight).sum(),
         spilled,
-        dead_letters,
+        dead_letters: routes.iter().map(|route| route.dead_letters).sum(),
         variants: variants.len(),
+        routes,
         problems,
     })
 }
