@@ -40,7 +40,7 @@ output "urls" {
 }
 
 output "queues" {
-  description = "Each endpoint's queue and dead-letter queue, and the function that reads it."
+  description = "Each route's queue and dead-letter queue, and the function that reads it."
   value       = module.webhooks.queues
 }
 

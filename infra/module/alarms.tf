@@ -1,4 +1,4 @@
-# An alarm is named <stack>-<endpoint or function>.<kind>. The runbook and users' paging rules
+# An alarm is named <stack>-<endpoint, route id or function>.<kind>. The runbook and users' paging rules
 # depend on these names. No name that a user picks holds a dot, so two alarms never collide.
 #
 # Each fires when its one metric, or its `expression`, reaches `threshold` in `periods` periods in
@@ -29,28 +29,6 @@ locals {
       threshold   = 900
       description = "Acknowledged events of ${name} have waited 15 minutes to be stored. The spill queue holds their only copy, for 14 days: do not purge it. Read the log /aws/lambda/${var.name}-relay and fix what keeps it from the table."
     }
-    backlog = {
-      metrics     = ["age"]
-      threshold   = e.backlog_alarm_minutes * 60
-      description = "A message of ${name} has waited ${e.backlog_alarm_minutes} minutes. Check that its consumer runs; if it is only slow, raise consumer_concurrency. `${local.hookctl} status` shows the queue."
-    }
-    # SQS leaves a message out of the age metric after its third receive, and a reported failure
-    # is no Lambda error. Without this, a consumer's outage would show only as dead letters, a day later.
-    failing = {
-      metrics     = ["received", "deleted"]
-      expression  = "IF(FILL(received, 0) >= 2 * FILL(deleted, 0) + 5, 1, 0)"
-      period_secs = 900
-      description = "Most attempts to ${e.consumer == "forwarder" ? "forward" : "handle"} events of ${name} fail. `${local.hookctl} events show ${name} <id>` gives an event's last error. Fix ${e.consumer == "forwarder" ? "the app at forward_url" : "the consumer"}; the retries then succeed by themselves."
-    }
-    in-flight = {
-      metrics     = ["in_flight"]
-      threshold   = 100000
-      description = "100,000 messages of ${name} are being handled or waiting for a retry, and SQS stops delivering at about 120,000. Fix the consumer, which is failing or not deleting what it receives."
-    }
-    dead-letters = {
-      metrics     = ["dead"]
-      description = "The consumer gave up on events of ${name}. `${local.hookctl} events show ${name} <id>` gives an event's last error. Fix the cause, then run `${local.hookctl} redrive ${name}`."
-    }
     silent = e.silence_alarm_hours == null ? null : {
       metrics     = ["accepted"]
       comparison  = "LessThanThreshold"
@@ -62,9 +40,40 @@ locals {
     } : "${name}.${kind}" => merge(alarm, { metrics = { for id in alarm.metrics : id => local.endpoint_metrics[name][id] } }) if alarm != null
   }]
 
+  route_alarms = [for id, r in local.routes : { for kind, alarm in {
+    backlog = {
+      metrics     = ["age"]
+      threshold   = r.backlog_alarm_minutes * 60
+      description = "A message of ${id} has waited ${r.backlog_alarm_minutes} minutes. Check that its consumer runs and is not paused; if it is only slow, raise consumer_concurrency or max_per_second. `${local.hookctl} status` shows the queue."
+    }
+    expiring = {
+      metrics     = ["age"]
+      threshold   = local.queue_retention_secs - 2 * 24 * 3600
+      description = "Messages of ${id} expire within two days. If it is paused, run `${local.hookctl} resume ${r.arguments}`. The table keeps the events, so `${local.hookctl} redrive ${r.arguments} --unfinished` brings back any that expire."
+    }
+    # SQS leaves a message out of the age metric after its third receive, and a reported failure
+    # is no Lambda error. Without this, a consumer's outage would show only as dead letters, a day later.
+    failing = {
+      metrics     = ["received", "deleted"]
+      expression  = "IF(FILL(received, 0) >= 2 * FILL(deleted, 0) + 5, 1, 0)"
+      period_secs = 900
+      description = "Most tries to ${r.consumer == "forwarder" ? "forward" : "handle"} events of ${id} fail. `${local.hookctl} events show ${r.arguments} <id>` gives an event's last error. Fix ${r.consumer == "forwarder" ? "the app at forward_url" : "the consumer"}; the retries then succeed by themselves."
+    }
+    in-flight = {
+      metrics     = ["in_flight"]
+      threshold   = 100000
+      description = "100,000 messages of ${id} are being handled or waiting for a retry, and SQS stops delivering at about 120,000. Fix the consumer, which is failing or not deleting what it receives."
+    }
+    dead-letters = {
+      metrics     = ["dead"]
+      description = "The consumer gave up on events of ${id}, or its filter failed on them. `${local.hookctl} events show ${r.arguments} <id>` gives an event's last error. Fix the cause, then run `${local.hookctl} redrive ${r.arguments}`."
+    }
+    } : "${id}.${kind}" => merge(alarm, { metrics = { for metric in alarm.metrics : metric => local.route_metrics[id][metric] } })
+  }]
+
   consumer_alarms = { for name in keys(local.consumers) : "${name}.errors" => {
     metrics     = { errors = local.error_metrics[name] }
-    description = "The ${name} function crashes, times out or has no code. After two hours its messages become dead letters. Read the log /aws/lambda/${var.name}-${name}, fix it or roll it back with `make deploy`, then run `${local.hookctl} redrive <endpoint>`."
+    description = "The ${name} function crashes, times out or has no code. An event that crashes it on every try becomes a dead letter. Read the log /aws/lambda/${var.name}-${name}, fix it or roll it back with `make deploy`, then run `${local.hookctl} redrive <endpoint>`."
   } }
 
   stack_alarms = {
@@ -121,7 +130,7 @@ locals {
   }
 
   alarms = {
-    for name, alarm in merge(local.stack_alarms, local.consumer_alarms, local.endpoint_alarms...) :
+    for name, alarm in merge(local.stack_alarms, local.consumer_alarms, concat(local.endpoint_alarms, local.route_alarms)...) :
     name => merge(local.alarm_defaults, alarm) if alarm != null
   }
 }

@@ -9,10 +9,12 @@ locals {
       ["Throttled (429)", "throttles"],
       ["Spilled", "spilled"],
       ["Variants: a known id with other content", "variants"],
+    ] : { title = graph[0], lines = { for name, metrics in local.endpoint_metrics : name => metrics[graph[1]] } }],
+    [for graph in [
       ["Oldest queued message", "age"],
       ["In flight or waiting to retry", "in_flight"],
       ["Dead letters", "dead"],
-    ] : { title = graph[0], lines = { for name, metrics in local.endpoint_metrics : name => metrics[graph[1]] } }],
+    ] : { title = graph[0], lines = { for id, metrics in local.route_metrics : id => metrics[graph[1]] } }],
     [
       { title = "Relay lag", lines = { relay = local.stack_metrics.relay_lag } },
       { title = "Missed by the relay", lines = { swept = local.stack_metrics.swept, stuck = local.stack_metrics.stuck } },

@@ -29,6 +29,8 @@ resource "aws_ssm_parameter" "endpoint" {
     public_url     = each.value.public_url
     tolerance_secs = each.value.tolerance_secs
     options        = each.value.options
-    consumer       = each.value.consumer
+    # That of the default route, and those of the rest.
+    consumer        = contains(keys(local.routes), each.key) ? local.routes[each.key].consumer : "none"
+    other_consumers = distinct([for r in values(local.routes) : r.consumer if r.endpoint == each.key && r.name != "default"])
   })
 }

@@ -27,27 +27,35 @@ locals {
 
   # The relay and the sweeper.
   movers = { for name, environment in { relay = {}, sweeper = { WEBHOOK_ENDPOINTS = join(",", keys(local.endpoints)) } } :
-    name => { memory_mb = 512, environment = environment }
+    name => { memory_mb = 512, timeout_secs = local.shared_timeout_secs, environment = merge(environment, local.routes_environment) }
+  }
+
+  paces = { for name, ids in local.consumers :
+    name => { for id in ids : id => local.routes[id].max_per_second if local.routes[id].max_per_second != null }
   }
 
   consumer_functions = { for name, settings in local.consumer_settings : name => {
-    memory_mb = settings.memory_mb
+    memory_mb    = settings.memory_mb
+    timeout_secs = settings.timeout_secs
     environment = merge(
       settings.environment,
       {
         WEBHOOK_MAX_TRIES         = tostring(settings.max_tries)
         WEBHOOK_SECRETS_PARAMETER = "${local.parameter_prefix}/secrets/${name}"
       },
-      name != "forwarder" ? {} : {
-        WEBHOOK_FORWARD_URLS = jsonencode({ for endpoint in local.consumers[name] : endpoint => local.endpoints[endpoint].forward_url })
-      },
+      length(local.paces[name]) == 0 ? {} : { WEBHOOK_MAX_PER_SECOND = jsonencode(local.paces[name]) },
+      name != "forwarder" ? {} : merge(local.routes_environment, {
+        WEBHOOK_FORWARD_URLS = jsonencode({ for id in local.consumers[name] :
+          id => local.routes[id].forward_url if !contains(local.routed_endpoints, local.routes[id].endpoint)
+        })
+      }),
     )
   } }
 
   shared_functions = { for name, function in merge(local.movers, local.consumer_functions) : name => {
     memory_mb    = function.memory_mb
-    timeout_secs = local.shared_timeout_secs
-    # Capped on the trigger instead: a throttled invocation would use up one of a message's attempts.
+    timeout_secs = function.timeout_secs
+    # Capped on the trigger instead: the messages of a throttled invocation would wait for minutes.
     concurrency_limit = null
     environment       = merge(function.environment, { WEBHOOK_QUEUE_URL_PREFIX = local.queue_url_prefix })
   } }
@@ -93,5 +101,5 @@ resource "aws_lambda_function" "function" {
     ignore_changes = [filename]
   }
 
-  depends_on = [aws_iam_role_policy.function, aws_cloudwatch_log_group.function]
+  depends_on = [aws_iam_role_policy.function, aws_cloudwatch_log_group.function, aws_ssm_parameter.routes]
 }

@@ -17,6 +17,7 @@ locals {
 
   bucket_arn        = "arn:${local.partition}:s3:::${local.bucket}"
   queue_arn_prefix  = "arn:${local.partition}:sqs:${local.region}:${local.account}:${var.name}-"
+  routes_arn_prefix = "arn:${local.partition}:ssm:${local.region}:${local.account}:parameter${local.parameter_prefix}/routes/"
   secret_arn_prefix = "arn:${local.partition}:ssm:${local.region}:${local.account}:parameter${local.parameter_prefix}/secrets/"
   table_arn         = "arn:${local.partition}:dynamodb:${local.region}:${local.account}:table/${var.name}"
 

@@ -7,10 +7,12 @@ locals {
     { for id, metric in { errors = ["Errors", "Sum"], throttles = ["Throttles", "Sum"], duration = ["Duration", "p99"] } :
       id => { namespace = "AWS/Lambda", name = metric[0], stat = metric[1], dimensions = { FunctionName = "${var.name}-${name}" } }
     },
-    { for id, metric in local.queue_metrics :
-      id => { namespace = "AWS/SQS", name = metric.name, stat = metric.stat, dimensions = { QueueName = "${var.name}-${name}${metric.queue}" } }
-    },
+    { spill_age = { namespace = "AWS/SQS", name = "ApproximateAgeOfOldestMessage", stat = "Maximum", dimensions = { QueueName = "${var.name}-${name}-spill" } } },
   ) }
+
+  route_metrics = { for route_id in keys(local.routes) : route_id => { for id, metric in local.queue_metrics :
+    id => { namespace = "AWS/SQS", name = metric.name, stat = metric.stat, dimensions = { QueueName = "${var.name}-${route_id}${metric.queue}" } }
+  } }
 
   queue_metrics = {
     age       = { queue = "", name = "ApproximateAgeOfOldestMessage", stat = "Maximum" }
@@ -18,7 +20,6 @@ locals {
     received  = { queue = "", name = "NumberOfMessagesReceived", stat = "Sum" }
     deleted   = { queue = "", name = "NumberOfMessagesDeleted", stat = "Sum" }
     dead      = { queue = "-dead", name = "ApproximateNumberOfMessagesVisible", stat = "Maximum" }
-    spill_age = { queue = "-spill", name = "ApproximateAgeOfOldestMessage", stat = "Maximum" }
   }
 
   stack_metrics = {

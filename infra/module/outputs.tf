@@ -9,9 +9,9 @@ output "function_urls" {
 }
 
 output "queues" {
-  description = "Each endpoint's queue and dead-letter queue, and the function that reads it."
-  value = { for name, e in local.endpoints : name => {
-    consumer        = e.consumer
+  description = "Each route's queue and dead-letter queue, and the function that reads it. The key is <endpoint>, or <endpoint>_<route> for a route not named default."
+  value = { for name, r in local.routes : name => {
+    consumer        = r.consumer
     url             = aws_sqs_queue.events[name].url
     arn             = aws_sqs_queue.events[name].arn
     dead_letter_url = aws_sqs_queue.dead[name].url
@@ -53,6 +53,8 @@ output "next_steps" {
     ["export AWS_REGION=${local.region}", "make deploy STACK=${var.name}"],
     contains(keys(local.consumers), "forwarder") ? ["${local.hookctl} secrets generate forwarder"] : [],
     [for name in keys(local.endpoints) : "${local.hookctl} secrets add ${name}"],
+    [for r in values(local.routes) : "${local.hookctl} secrets generate ${r.endpoint} --route ${r.name}" if r.own_signing_secret],
+    [for name in distinct(flatten([for r in values(local.routes) : r.secret_names])) : "${local.hookctl} secrets add forwarder/${name}"],
     length(var.alarm_emails) == 0 ? ["# Alarms reach nobody until you set alarm_emails or subscribe to the topic ${aws_sns_topic.alarms.name}."] : [],
   ))
 }

@@ -2,6 +2,7 @@
 locals {
   schema          = jsondecode(file("${path.module}/webhooks.schema.json")).properties
   endpoint_schema = local.schema.endpoints.additionalProperties.properties
+  route_schema    = { for setting in keys(local.endpoint_schema.routes.additionalProperties.properties) : setting => local.endpoint_schema[setting] }
   consumer_schema = local.schema.consumers.additionalProperties.properties
   api_schema      = local.schema.http_api.properties
   domain_schema   = local.api_schema.domain.properties
@@ -12,14 +13,16 @@ locals {
   places = {
     "at the top of the stack" = keys(local.schema)
     "under an endpoint"       = keys(local.endpoint_schema)
+    "under a route"           = keys(local.route_schema)
     "under consumers.<name>"  = keys(local.consumer_schema)
     "under http_api"          = keys(local.api_schema)
     "under http_api.domain"   = keys(local.domain_schema)
   }
   setting_names = distinct(flatten(values(local.places)))
   misplaced = { for name in local.setting_names :
-    name => "is in the wrong place. It belongs ${join(" or ", [for place, names in local.places : place if contains(names, name)])}."
+    name => "is in the wrong place. It belongs ${join(" or ", [for place in local.place_order : place if contains(local.places[place], name)])}."
   }
+  place_order = ["at the top of the stack", "under an endpoint", "under a route", "under consumers.<name>", "under http_api", "under http_api.domain"]
   # The nearest setting to a misspelt one shares the largest part of these pairs of letters with it.
   pairs_in = { for name in local.setting_names : name => [for start in range(length(name) - 1) : substr(name, start, 2)] }
 }
@@ -35,6 +38,10 @@ locals {
   option_lists = { for name in local.known_providers :
     name => flatten(regexall("fn options\\(&self\\)[^{]*\\{([^}]*)\\}", file("${local.functions_dir}/${name}/src/provider.rs")))
   }
+  # A provider that names an algorithm of key pairs, and no HMAC, keeps the key that signs to itself.
+  private_key_providers = [for name in local.known_providers : name
+    if can(regex("use verify::algorithm::[^;]*(ED25519|ECDSA)", file("${local.functions_dir}/${name}/src/provider.rs"))) && !can(regex("HMAC_", file("${local.functions_dir}/${name}/src/provider.rs")))
+  ]
   known_options = { for name, lists in local.option_lists :
     name => flatten(regexall("\"([^\"]*)\"", join("", lists))) if can(regex("^[\\s&\\[\\],]*$", replace(join("", lists), "/\"[^\"]*\"/", "")))
   }
@@ -55,18 +62,18 @@ locals {
     },
     {
       function = coalesce(given.function, name)
-      consumer = coalesce(given.consumer, local.endpoint_schema.consumer.default)
       options  = { for option, value in merge({}, given.options) : option => tostring(value) }
     },
   ) }
 
-  # The endpoints that each consumer function serves.
-  consumers = { for name, e in local.endpoints : e.consumer => name... if e.consumer != "none" }
+  # The ids of the routes that each consumer function serves.
+  consumers = { for id, r in local.routes : r.consumer => id... if r.consumer != "none" }
 
   consumer_settings = { for name, given in local.given_consumers : name => {
-    memory_mb   = tonumber(coalesce(given.memory_mb, local.consumer_schema.memory_mb.default))
-    max_tries   = tonumber(coalesce(given.max_tries, local.consumer_schema.max_tries.default))
-    environment = { for variable, value in merge({}, given.environment) : variable => tostring(value) }
+    memory_mb    = tonumber(coalesce(given.memory_mb, local.consumer_schema.memory_mb.default))
+    timeout_secs = tonumber(coalesce(given.timeout_secs, local.consumer_schema.timeout_secs.default))
+    max_tries    = tonumber(coalesce(given.max_tries, local.consumer_schema.max_tries.default))
+    environment  = { for variable, value in merge({}, given.environment) : variable => tostring(value) }
   } }
 
   api = merge({ for setting in keys(local.api_schema) : setting => null }, var.http_api)

@@ -32,17 +32,31 @@ resource "aws_lambda_event_source_mapping" "spill" {
   }
 }
 
+locals {
+  # On a paced route, Lambda takes no more messages at once than can start in this time. None then waits longer than an
+  # invocation has to spare. A trigger has at least two instances, so one batch is at most half of them.
+  pace_window_secs = 25
+  batch_sizes      = { for id, r in local.routes : id => r.max_per_second == null ? 10 : min(10, max(1, floor(r.max_per_second * local.pace_window_secs / 2))) }
+}
+
 resource "aws_lambda_event_source_mapping" "consumer" {
-  for_each = { for name, e in local.endpoints : name => e if e.consumer != "none" }
+  for_each = { for id, r in local.routes : id => r if r.consumer != "none" }
 
   event_source_arn        = aws_sqs_queue.events[each.key].arn
   function_name           = aws_lambda_function.function[each.value.consumer].arn
-  batch_size              = 10
+  batch_size              = local.batch_sizes[each.key]
   function_response_types = ["ReportBatchItemFailures"]
   tags                    = local.tags
 
   scaling_config {
-    maximum_concurrency = each.value.consumer_concurrency
+    maximum_concurrency = each.value.max_per_second == null ? each.value.consumer_concurrency : min(
+      each.value.consumer_concurrency, max(2, floor(each.value.max_per_second * local.pace_window_secs / local.batch_sizes[each.key]))
+    )
+  }
+
+  # `hookctl pause` and `resume` own this switch.
+  lifecycle {
+    ignore_changes = [enabled]
   }
 }
 

@@ -54,18 +54,58 @@ variable "endpoints" {
   }
 
   validation {
-    condition     = alltrue([for e in var.endpoints : contains(concat(["none"], local.known_consumers), try(coalesce(e.consumer), local.endpoint_schema.consumer.default))])
+    condition = alltrue([for e in var.endpoints : try(
+      length([for route in keys(e.routes) : keys(merge({}, e.routes[route]))]) >= 1 && length(e.routes) <= local.endpoint_schema.routes.maxProperties, false
+    ) if try(e.routes, null) != null])
+    error_message = "`routes` must list 1 to ${local.endpoint_schema.routes.maxProperties} names, each with a map of its settings. A setting such as `consumer` belongs under a route."
+  }
+
+  validation {
+    condition = alltrue([for route in flatten([for e in var.endpoints : try(keys(e.routes), [])]) :
+      can(regex(local.endpoint_schema.routes.propertyNames.pattern, route)) && !can(regex("-(dead|spill)$", route))
+    ])
+    error_message = "A route's name is up to 24 lower-case letters, digits and hyphens, starts with a letter, and does not end in -dead or -spill."
+  }
+
+  validation {
+    condition = alltrue([for r in flatten([for e in var.endpoints : try(values(e.routes), [])]) : length(setsubtract(try(keys(r), []), keys(local.route_schema))) == 0])
+    error_message = join("\n", flatten([for name, e in var.endpoints : [for route in try(keys(e.routes), []) : [for wrong in setsubtract(try(keys(e.routes[route]), []), keys(local.route_schema)) :
+      "endpoints.${name}.routes.${route}.${wrong} ${lookup(local.misplaced, wrong, "is not a setting. The nearest is ${substr(reverse(sort([for known in keys(local.route_schema) :
+        format("%.3f%s", length([for pair in local.pairs_in[known] : pair if strcontains(lower(wrong), pair)]) / (length(known) + length(wrong)), known)
+      ]))[0], 5, -1)}.")}"
+    ]]]))
+  }
+
+  validation {
+    condition = alltrue(flatten([for e in var.endpoints : [for setting in keys(local.route_schema) : try(e[setting], null) == null] if try(e.routes, null) != null]))
+    error_message = join("\n", flatten([for name, e in var.endpoints : [for setting in keys(local.route_schema) :
+      "endpoints.${name}.${setting} is in the wrong place. With `routes`, it belongs under a route." if try(e[setting], null) != null
+    ] if try(e.routes, null) != null]))
+  }
+
+  # In these, `r` is a route's settings. An endpoint with no `routes` holds those of its one route.
+  validation {
+    condition = alltrue([for r in flatten([for e in var.endpoints : try(values(e.routes), [e])]) :
+      try(r.max_per_second >= local.route_schema.max_per_second.minimum && r.max_per_second <= local.route_schema.max_per_second.maximum, false) if try(r.max_per_second, null) != null
+    ])
+    error_message = "`max_per_second` is a number from ${local.route_schema.max_per_second.minimum} to ${local.route_schema.max_per_second.maximum}."
+  }
+
+  validation {
+    condition     = alltrue([for r in flatten([for e in var.endpoints : try(values(e.routes), [e])]) : contains(concat(["none"], local.known_consumers), try(coalesce(r.consumer), local.endpoint_schema.consumer.default))])
     error_message = "Set `consumer` to one of: ${join(", ", local.known_consumers)}, none."
   }
 
   validation {
-    condition     = alltrue([for e in var.endpoints : (try(e.consumer, null) == "forwarder") == (try(e.forward_url, null) != null)])
+    condition     = alltrue([for r in flatten([for e in var.endpoints : try(values(e.routes), [e])]) : (try(r.consumer, null) == "forwarder") == (try(r.forward_url, null) != null)])
     error_message = "`consumer = \"forwarder\"` and `forward_url` go together: set both or neither."
   }
 
   validation {
-    condition     = alltrue([for e in var.endpoints : can(regex(local.endpoint_schema.forward_url.pattern, e.forward_url)) if try(e.forward_url, null) != null])
-    error_message = "`forward_url` must start with https:// and hold no password or #fragment. Your app checks the forwarder's signature instead of a password."
+    condition = alltrue([for r in flatten([for e in var.endpoints : try(values(e.routes), [e])]) :
+      can(regex(local.endpoint_schema.forward_url.pattern, r.forward_url)) || try(keys(r.forward_url), []) == ["secret"] if try(r.forward_url, null) != null
+    ])
+    error_message = "`forward_url` must start with https:// and hold no password or #fragment. For a URL that is itself a secret, give {secret: <name>}."
   }
 
   validation {
@@ -92,7 +132,7 @@ variable "endpoints" {
   }
 
   validation {
-    condition = alltrue(flatten([for given in var.endpoints : [for setting, schema in local.endpoint_schema :
+    condition = alltrue(flatten([for given in flatten([for e in var.endpoints : [e, try(values(e.routes), [])]]) : [for setting, schema in local.endpoint_schema :
       try(given[setting] >= schema.minimum && given[setting] <= schema.maximum && given[setting] % 1 == 0, false)
       if schema.type == "integer" && try(given[setting], null) != null
     ]]))
@@ -101,7 +141,7 @@ variable "endpoints" {
 }
 
 variable "consumers" {
-  description = "By consumer function: its memory, the tries that an event gets before it is a dead letter, and extra environment variables. The environment is stored in state, so keep secrets out of it."
+  description = "By consumer function: its memory, its timeout, the tries that an event gets before it is a dead letter, and extra environment variables. The environment is stored in state, so keep secrets out of it."
   type        = any
   default     = {}
   nullable    = false

@@ -17,8 +17,11 @@ locals {
   # would then be deleted. Such a name starts more lines of the file than it has entries.
   line_starts = flatten(regexall("(?m)^ *([\\w-]+):", local.text))
   repeated = [for name in distinct(local.line_starts) : name
-    if length([for other in local.line_starts : other if other == name]) > length(regexall("\\b${name}\"?:", jsonencode(local.settings)))
+    if length([for other in local.line_starts : other if other == name]) > length(regexall("(\\b|\\\\n)${name}\"?:", jsonencode(local.settings)))
   ]
+
+  routes   = flatten([for endpoint in try(values(local.settings.endpoints), []) : try(values(endpoint.routes), [endpoint])])
+  programs = flatten([for route in local.routes : [for setting in ["types", "filter", "transform"] : try([route[setting]], [])]])
 }
 
 variable "path" {
@@ -52,9 +55,23 @@ variable "path" {
   }
 }
 
+# Terraform cannot compile a glob or a jq program. When they change, hookctl does that before anything else is applied.
+resource "terraform_data" "programs" {
+  count = length(local.programs) == 0 ? 0 : 1
+
+  triggers_replace = sha256(jsonencode(local.programs))
+
+  provisioner "local-exec" {
+    command     = "$${HOOKCTL:-cargo run --quiet --package hookctl --} --file \"$STACK_FILE\" config >/dev/null"
+    working_dir = "${path.module}/../.."
+    environment = { STACK_FILE = abspath(var.path) }
+  }
+}
+
 output "settings" {
   description = "Every variable of ../module. One that the file leaves out is null, which gives the module's default."
   value       = { for name in keys(local.schema) : name => try(local.settings[name], null) }
+  depends_on  = [terraform_data.programs]
 
   precondition {
     condition     = try(local.settings.endpoints, null) != null

@@ -2,6 +2,9 @@
 
 import argparse
 import os
+import re
+import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -13,7 +16,7 @@ from deploy.binaries import ARCHITECTURES, build
 from deploy.ship import ship
 from deploy.targets import find_targets
 from stack import project
-from stack.processes import StackError
+from stack.processes import ROOT, StackError
 
 
 def name_in(file: Path) -> str:
@@ -24,7 +27,18 @@ def name_in(file: Path) -> str:
         raise StackError(f"cannot read the stack's name from {file}; see `hookctl config`, or pass STACK=") from None
 
 
+def check_programs(file: Path) -> None:
+    """Only hookctl can compile a glob or a jq program. A file that has none is spared building it."""
+    if not file.is_file() or not re.search(rb"(?m)^[^#]*\b(types|filter|transform):", file.read_bytes()):
+        return
+    hookctl = shlex.split(os.environ.get("HOOKCTL") or "cargo run --quiet --package hookctl --")
+    command = [*hookctl, "--file", str(file.resolve()), "config"]
+    if subprocess.run(command, cwd=ROOT, stdout=subprocess.DEVNULL).returncode:
+        raise StackError(f"{file} did not pass `hookctl config`, so nothing was deployed")
+
+
 def run(options: argparse.Namespace) -> None:
+    check_programs(options.file)
     # Terraform and hookctl read AWS_REGION first; boto3 alone would not.
     session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
     if not session.region_name:

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 # Assumptions about the traffic.
-ENDPOINTS = 1
+ENDPOINTS = 1  # Each with one route.
 MONTHLY_EVENTS = [0, 1_000_000, 100_000_000]
 ITEM_KB = 1.3  # A 2 KB body, compressed to about half, plus 300 bytes.
 RETENTION_DAYS = 35
@@ -12,7 +12,7 @@ RECEIVER_MS, RELAY_MS, WORKER_MS, SWEEP_MS = 15, 30, 30, 200
 
 # What the stack does. tests/infra checks the alarm counts against Terraform.
 STACK_ALARM_METRICS = 8
-ENDPOINT_ALARM_METRICS = 11
+ENDPOINT_ALARM_METRICS = 12
 HOURS = 730
 SWEEPS = HOURS * 60
 RECEIVER_GB, SHARED_GB = 0.25, 0.5

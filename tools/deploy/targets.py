@@ -23,7 +23,8 @@ def binaries_by_function(ssm: Any, stack: str) -> dict[str, str]:
             f"this account has no stack {stack!r} in {ssm.meta.region_name}; "
             "apply the Terraform first, or check STACK, AWS_REGION and AWS_PROFILE"
         )
-    consumers = sorted({endpoint["consumer"] for endpoint in endpoints.values()} - {"none"})
+    named = {name for one in endpoints.values() for name in [one["consumer"], *one.get("other_consumers", [])]}
+    consumers = sorted(named - {"none"})
     # Readers before writers, so that no event is accepted until all that follows can handle it.
     shared = {name: name for name in [*consumers, "relay", "sweeper"]}
     return shared | {name: endpoints[name]["function"] for name in sorted(endpoints)}

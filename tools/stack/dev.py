@@ -21,7 +21,18 @@ SWEEP_EVERY_SECS = 60
 SAVE_SECRETS_EVERY_SECS = 1
 LOOK_FOR_EDITS_EVERY_SECS = 0.15
 # The other fields of our own lines are only in the log file. A handler's `tracing` lines are shown whole.
-SHOWN_FIELDS = ("function", "event_id", "type", "events", "action", "cause", "kept_as", "retry_in_secs", "tally")
+SHOWN_FIELDS = (
+    "function",
+    "route",
+    "event_id",
+    "type",
+    "events",
+    "action",
+    "cause",
+    "kept_as",
+    "retry_in_secs",
+    "tally",
+)
 HIDDEN_IN_TRACES = ("outcome", "level", "endpoint", "request_id")
 
 
@@ -65,9 +76,9 @@ def introduction(stack: LocalStack, file: Path) -> str:
     endpoints = stack.layout.endpoints
     in_file = [name for name, endpoint in endpoints.items() if endpoint.is_in_file]
     lines = [f"\nEndpoints in {os.path.relpath(file)}"]
-    lines += [f"  {name:<18} {stack.url(name)}  -> {destination(endpoints[name])}" for name in in_file]
+    lines += [f"  {name:<18} {stack.url(name)}{destinations(endpoints[name])}" for name in in_file]
     if others := [name for name in endpoints if name not in in_file]:
-        lines.append(f"Built when first called, at {stack.url('<provider>')}  -> {destination(endpoints[others[0]])}")
+        lines.append(f"Built when first called, at {stack.url('<provider>')}{destinations(endpoints[others[0]])}")
         lines.append(textwrap.fill(", ".join(others), 110, initial_indent="  ", subsequent_indent="  "))
 
     hookctl = os.path.relpath(project.binary("hookctl"))
@@ -78,12 +89,21 @@ def introduction(stack: LocalStack, file: Path) -> str:
     return "\n".join(lines)
 
 
-def destination(endpoint: layout.Endpoint) -> str:
-    if endpoint.waits_because:
-        return f"waits in its queue: {endpoint.waits_because}"
-    if endpoint.forward_url:
-        return f"the forwarder, to {endpoint.forward_url}"
-    return f"functions/{endpoint.consumer}" if endpoint.consumer else "its queue, for you to read"
+def destinations(endpoint: layout.Endpoint) -> str:
+    if list(endpoint.routes) == ["default"]:
+        return f"  -> {destination(endpoint.routes['default'])}"
+    return "".join(f"\n    {name:<16} -> {destination(route)}" for name, route in endpoint.routes.items())
+
+
+def destination(route: layout.Route) -> str:
+    url = route.settings.get("forward_url")
+    if route.waits_because:
+        return f"waits in its queue: {route.waits_because}"
+    if isinstance(url, dict):
+        return f"the forwarder, to the URL in the secret forwarder/{url['secret']} if that is on this machine"
+    if url:
+        return f"the forwarder, to {url}"
+    return f"functions/{route.consumer}" if route.consumer else "its queue, for you to read"
 
 
 def run(directory: Path, file: Path, port: int, aws_port: int, forward_url: str | None) -> None:

@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from stack import project
 from stack.builder import Builder
@@ -13,19 +13,25 @@ from stack.resources import RECEIVER_TIMEOUT_SECS, SHARED_TIMEOUT_SECS, Resource
 from stack.runtime import Function, FunctionError
 
 
+class Trigger(NamedTuple):
+    endpoint: str
+    route: str
+    # The emulator's id for it.
+    uuid: str
+
+
 class Functions:
     def __init__(
         self, layout: Layout, resources: Resources, url_of: Callable[[str], str], on_line: Callable[[str], object]
     ) -> None:
         self.layout, self.resources, self.on_line = layout, resources, on_line
         self.builder = Builder(on_line, self._on_build)
-        # The emulator's ids of each consumer's triggers.
-        self.triggers: dict[str, list[str]] = {name: [] for name in layout.consumers}
+        self.triggers: dict[str, list[Trigger]] = {name: [] for name in layout.consumers}
         self.by_name: dict[str, Function] = {}
         for name, endpoint in layout.endpoints.items():
             self._add(name, endpoint.function, RECEIVER_TIMEOUT_SECS, receiver_env(endpoint, url_of(name)))
         for name in layout.consumers:
-            self._add(name, name, SHARED_TIMEOUT_SECS, consumer_env(name, layout))
+            self._add(name, name, layout.timeout_of(name), consumer_env(name, layout))
         for name in ("relay", "sweeper"):
             self._add(name, name, SHARED_TIMEOUT_SECS, {})
 
@@ -36,17 +42,18 @@ class Functions:
 
     def prepare(self, names: Collection[str]) -> None:
         """Builds these functions now, with the consumers of those that are endpoints."""
-        consumers = {self.layout.endpoints[name].consumer for name in names if name in self.layout.endpoints}
-        self.builder.ensure({self.by_name[name].binary.name for name in {*names, *consumers} if name})
+        endpoints = [self.layout.endpoints[name] for name in names if name in self.layout.endpoints]
+        consumers = {consumer for endpoint in endpoints for consumer in endpoint.consumers}
+        self.builder.ensure({self.by_name[name].binary.name for name in {*names, *consumers}})
 
     def invoke(self, name: str, event: Any) -> Any:
         function = self.by_name[name]
         if self.builder.get(function.binary.name) is None:
             raise FunctionError(f"functions/{function.binary.name} does not compile; `make dev` shows why")
-        endpoint = self.layout.endpoints.get(name)
-        if endpoint and endpoint.consumer and not self.builder.has_result(endpoint.consumer):
-            # The sender need not wait for this.
-            threading.Thread(target=self.builder.get, args=(endpoint.consumer,), daemon=True).start()
+        for consumer in self.layout.endpoints[name].consumers if name in self.layout.endpoints else ():
+            if not self.builder.has_result(consumer):
+                # The sender need not wait for this.
+                threading.Thread(target=self.builder.get, args=(consumer,), daemon=True).start()
         try:
             return function.invoke(event)
         except FunctionError as error:
@@ -64,8 +71,10 @@ class Functions:
                 function.restart()
             self.on_line(json.dumps({"outcome": "started", "function": binary}))
         # While a consumer cannot run, its events wait in their queue and use up none of their tries.
-        for trigger in self.triggers.get(binary, []):
-            self.resources.switch_trigger(trigger, enabled=path is not None)
+        for endpoint, route, uuid in self.triggers.get(binary, []):
+            self.resources.switch_trigger(
+                uuid, enabled=path is not None and not self.resources.is_paused(endpoint, route)
+            )
 
 
 def receiver_env(endpoint: Endpoint, url: str) -> dict[str, str]:
@@ -86,6 +95,5 @@ def consumer_env(name: str, layout: Layout) -> dict[str, str]:
         }
         env["WEBHOOK_MAX_TRIES"] = str(settings["max_tries"])
     if name == "forwarder":
-        urls = {name: endpoint.forward_url for name, endpoint in layout.endpoints.items() if endpoint.forward_url}
-        env["WEBHOOK_FORWARD_URLS"] = json.dumps(urls)
+        env["WEBHOOK_LOOPBACK_ONLY"] = "true"
     return env

@@ -11,17 +11,17 @@ from pathlib import Path
 
 from stack import builder, layout, project
 from stack.emulator import Emulator
-from stack.functions import Functions
+from stack.functions import Functions, Trigger
 from stack.gateway import Gateway
 from stack.processes import LOOPBACK, ROOT, StackError, free_port, is_listening
-from stack.resources import MAX_TRIES, SHARED_TIMEOUT_SECS, Resources
+from stack.resources import Resources, batch_size, route_id
 from stack.secret_files import SecretFiles
 from stack.server import Server
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 DEFAULT_PORT = 9000
-# The messages of a consumer that crashed come back as soon as its lease has ended. On AWS they take six minutes.
-VISIBILITY_SECS = SHARED_TIMEOUT_SECS + 3
+# The messages of a consumer that crashed come back as soon as its lease has ended. On AWS they take six timeouts.
+VISIBILITY_MARGIN_SECS = 3
 
 
 @dataclass
@@ -91,14 +91,13 @@ class LocalStack:
 
     def _add_endpoints(self) -> None:
         for name, endpoint in self.layout.endpoints.items():
-            tries = self.layout.consumer_settings.get(endpoint.consumer or "", {}).get("max_tries", 0)
+            timeout = max(self.layout.timeout_of(route.consumer) for route in endpoint.routes.values())
             self.resources.add_endpoint(
                 name,
                 endpoint.function,
                 self.url(name),
-                VISIBILITY_SECS,
-                max(MAX_TRIES, tries),
-                consumer=endpoint.consumer or "none",
+                timeout + VISIBILITY_MARGIN_SECS,
+                {route_name: route.settings for route_name, route in endpoint.routes.items()},
                 options=endpoint.options,
                 tolerance_secs=endpoint.tolerance_secs,
             )
@@ -107,7 +106,11 @@ class LocalStack:
         """An endpoint with no secret gets a random one, so that an application can be given the forwarder's once."""
         self.secrets = SecretFiles(self.directory, self.resources)
         self.secrets.load()
-        missing = [name for name in [*self.layout.endpoints, "forwarder"] if not self.secrets.has(name)]
+        names = [*self.layout.endpoints, "forwarder"]
+        for endpoint, name, route in self.layout.each_route():
+            if route.settings.get("own_signing_secret") and route.consumer:
+                names.append(f"forwarder/{endpoint}.{name}")
+        missing = [name for name in names if not self.secrets.has(name)]
         with ThreadPoolExecutor() as pool:
             for generated in pool.map(lambda name: self.hookctl("secrets", "generate", name), missing):
                 if generated.returncode:
@@ -120,14 +123,17 @@ class LocalStack:
 
     def _connect_triggers(self) -> None:
         for name in ["relay", *self.layout.consumers]:
-            self.resources.add_function(name, f"http://{LOOPBACK}:{self.port}/2015-03-31/functions/{name}/invocations")
+            url = f"http://{LOOPBACK}:{self.port}/2015-03-31/functions/{name}/invocations"
+            self.resources.add_function(name, url, self.layout.timeout_of(name))
         self.resources.connect_stream()
-        for name, endpoint in self.layout.endpoints.items():
-            self.resources.connect_queue(f"{name}-spill", "relay")
-            if endpoint.consumer:
+        for endpoint in self.layout.endpoints:
+            self.resources.connect_queue(f"{endpoint}-spill", "relay")
+        for endpoint, name, route in self.layout.each_route():
+            if route.consumer:
                 # It is switched on when the consumer has been built.
-                trigger = self.resources.connect_queue(name, endpoint.consumer, enabled=False)
-                self.functions.triggers[endpoint.consumer].append(trigger)
+                batch = batch_size(route.settings.get("max_per_second"))
+                uuid = self.resources.connect_queue(route_id(endpoint, name), route.consumer, False, batch)
+                self.functions.triggers[route.consumer].append(Trigger(endpoint, name, uuid))
 
     def _log_and_pass_on(self, line: str) -> None:
         if not self._log.closed:

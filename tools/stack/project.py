@@ -11,6 +11,7 @@ STACK_FILE = ROOT / "webhooks.yaml"
 OUR_FUNCTIONS = ("forwarder", "relay", "sweeper")
 SCHEMA = json.loads((ROOT / "infra/module/webhooks.schema.json").read_text())["properties"]
 ENDPOINT_SCHEMA = SCHEMA["endpoints"]["additionalProperties"]["properties"]
+ROUTE_SETTINGS = list(ENDPOINT_SCHEMA["routes"]["additionalProperties"]["properties"])
 CONSUMER_SCHEMA = SCHEMA["consumers"]["additionalProperties"]["properties"]
 
 

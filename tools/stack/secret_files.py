@@ -8,6 +8,8 @@ from stack.resources import Resources
 
 # A provider that signs with a private key has that under `senders`, for `hookctl send`.
 KINDS = ("secrets", "senders")
+# The forwarder has both a parameter and parameters under it, and a file cannot also be a directory.
+IN_EMULATOR, ON_DISK = "secrets/forwarder/", "secrets/forwarder.d/"
 
 
 class SecretFiles:
@@ -29,7 +31,7 @@ class SecretFiles:
             except UnicodeDecodeError:
                 raise StackError(f"{file} is not UTF-8 text; save it as UTF-8, not UTF-16") from None
             if text:
-                path = file.relative_to(self.directory).as_posix()
+                path = file.relative_to(self.directory).as_posix().replace(ON_DISK, IN_EMULATOR)
                 self.resources.put_parameter(path, text, "SecureString")
                 self._known[path] = text
 
@@ -38,12 +40,15 @@ class SecretFiles:
         with self._saving:
             current = self._in_emulator()
             for path, text in current.items() - self._known.items():
-                file = self.directory / path
+                file = self._file(path)
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_text(text + "\n", "utf-8")
             for path in self._known.keys() - current.keys():
-                (self.directory / path).unlink(missing_ok=True)
+                self._file(path).unlink(missing_ok=True)
             self._known = current
+
+    def _file(self, path: str) -> Path:
+        return self.directory / path.replace(IN_EMULATOR, ON_DISK)
 
     def _in_emulator(self) -> dict[str, str]:
         found, pages = {}, self.resources.aws.client("ssm").get_paginator("get_parameters_by_path")

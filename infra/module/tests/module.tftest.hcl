@@ -76,7 +76,7 @@ run "defaults" {
   }
   assert {
     condition = [for alarm in aws_cloudwatch_metric_alarm.alarm : alarm.alarm_name] == [
-      "shop-acme.5xx", "shop-acme.backlog", "shop-acme.dead-letters", "shop-acme.failing", "shop-acme.in-flight",
+      "shop-acme.5xx", "shop-acme.backlog", "shop-acme.dead-letters", "shop-acme.expiring", "shop-acme.failing", "shop-acme.in-flight",
       "shop-acme.rejected", "shop-acme.spill-stuck", "shop-acme.throttled",
       "shop-relay.errors", "shop-relay.lag", "shop-relay.missed", "shop-relay.spill-failing",
       "shop-sweeper.behind", "shop-sweeper.errors", "shop-sweeper.stuck", "shop-worker.errors",
@@ -195,6 +195,63 @@ run "every_setting" {
     condition     = length(aws_cloudwatch_dashboard.stack) == 0 && length(aws_sns_topic_subscription.email) == 1
     error_message = "The dashboard can be left out, and addresses are subscribed."
   }
+}
+
+run "routes" {
+  command = plan
+
+  variables {
+    consumers = { billing = { timeout_secs = 300 } }
+    endpoints = {
+      globex = {}
+      acme = { routes = {
+        default   = { types = ["order.*"] }
+        billing   = { consumer = "billing", max_per_second = 0.1 }
+        analytics = { consumer = "none" }
+        app       = { consumer = "forwarder", forward_url = "https://app.example.com/", sign_as = "provider", max_per_second = 2 }
+        chat      = { consumer = "forwarder", forward_url = { secret = "chat-url" }, forward_headers = { A = 1, B = { secret = "token" } }, own_signing_secret = true }
+      } }
+    }
+  }
+
+  assert {
+    condition = { for id, queue in aws_sqs_queue.events : queue.name => queue.visibility_timeout_seconds } == {
+      shop-acme = 360, shop-acme_analytics = 360, shop-acme_app = 360, shop-acme_billing = 1800, shop-acme_chat = 360, shop-globex = 360
+    }
+    error_message = "Each route has a queue that suits its consumer's timeout, and the default one keeps the endpoint's name."
+  }
+  assert {
+    condition = { for id, trigger in aws_lambda_event_source_mapping.consumer : id => [trigger.batch_size, trigger.scaling_config[0].maximum_concurrency] } == {
+      acme = [10, 10], acme_app = [10, 5], acme_billing = [1, 2], acme_chat = [10, 10], globex = [10, 10]
+    }
+    error_message = "A paced route's trigger takes no more than can start in one invocation."
+  }
+  assert {
+    condition = flatten(regexall("secrets/([^\"]*)", aws_iam_role_policy.function["forwarder"].policy)) == [
+      "forwarder", "acme", "forwarder/chat-url", "forwarder/token", "forwarder/acme.chat"
+    ]
+    error_message = "The forwarder reads only the secrets that its routes name."
+  }
+  assert {
+    condition     = flatten(regexall("\"([^\"]*)#\\*", aws_iam_role_policy.function["billing"].policy)) == ["acme_billing"]
+    error_message = "A consumer writes only its own routes' keys."
+  }
+  assert {
+    condition     = keys(aws_ssm_parameter.routes) == ["acme"] && jsondecode(aws_ssm_parameter.routes["acme"].insecure_value).routes.chat.forward_headers == { A = "1", B = { secret = "token" } }
+    error_message = "Only an endpoint with routes has the parameter, which names secrets and holds none."
+  }
+  assert {
+    condition     = contains(keys(aws_cloudwatch_metric_alarm.alarm), "acme_billing.dead-letters") && strcontains(output.next_steps, "secrets generate acme --route chat")
+    error_message = "Each route has its alarms, and the next steps name its secrets."
+  }
+}
+
+run "refuses_to_sign_as_a_provider_that_keeps_its_key" {
+  command = plan
+  variables {
+    endpoints = { globex = { consumer = "forwarder", forward_url = "https://app.example.com/", sign_as = "provider" } }
+  }
+  expect_failures = [aws_ssm_parameter.routes]
 }
 
 run "the_largest_stack_fits_aws_limits" {
