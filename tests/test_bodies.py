@@ -94,4 +94,5 @@ def test_a_message_keeps_useful_headers_and_no_signature_or_credential(rig):
     rig.receiver("timed").send(delivery.changed(query="token=secret"))
     (message,) = rig.queued("timed")
     assert message["headers"].keys() == {"content-type", "x-timed-event-id", "x-timed-delivery"}
+    assert len(message.pop("secret")) == 8, "a fingerprint"
     assert "secret" not in json.dumps(message)

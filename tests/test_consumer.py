@@ -17,11 +17,6 @@ def drill(rig, **env):
     return rig.function("examples/drill", **env)
 
 
-def claim_of(rig, event_id):
-    (claim,) = [item for item in rig.items("claim") if item["pk"]["S"].endswith(f"#{event_id}")]
-    return {name: next(iter(value.values())) for name, value in claim.items()}
-
-
 @pytest.mark.parametrize(
     ("fault", "error"),
     [
@@ -34,58 +29,8 @@ def claim_of(rig, event_id):
 def test_only_the_message_that_failed_is_retried(rig, fault, error):
     a, b, c = rig.store({}, {"then": fault}, {})
     assert ids_of(rig.trigger(drill(rig, WEBHOOK_HANDLER_TIMEOUT_SECS="1"), "standard")) == [b]
-    assert [claim_of(rig, event_id)["status"] for event_id in (a, b, c)] == ["done", "failed", "done"]
-    assert error in claim_of(rig, b)["last_error"]
-
-
-@pytest.mark.parametrize("fault", ["fail", "panic"])
-def test_a_message_that_keeps_failing_is_dead_lettered(rig, fault):
-    rig.endpoint("standard", receives=3)
-    _, b, _ = rig.store({}, {"then": fault}, {})
-    consumer = drill(rig, WEBHOOK_RETRY_BASE_SECS="0")
-    assert [ids_of(rig.trigger(consumer, "standard")) for _ in range(4)] == [[b], [b], [b], []]
-    assert [message["id"] for message in rig.drain("standard-dead")] == [b]
-    assert (len(logged(consumer, "handled", 2)), claim_of(rig, b)["attempts"]) == (2, "3")
-    assert all(line.startswith("{") for line in consumer.output), "a panic is one log line too"
-
-
-@pytest.mark.parametrize(("last", "setting"), [(20, {}), (3, {"WEBHOOK_MAX_TRIES": "3"})])
-def test_the_last_try_dead_letters_the_event_at_once(rig, last, setting):
-    (event_id,) = rig.store({"then": "fail"})
-    consumer, (record,) = drill(rig, **setting), rig.receive("standard")
-    for receives, status, retried, dead_letters in ((last - 1, "failed", 1, 0), (last, "dead", 0, 1)):
-        failed = rig.trigger(
-            consumer, "standard", [record | {"attributes": {"ApproximateReceiveCount": str(receives)}}]
-        )
-        assert (claim_of(rig, event_id)["status"], len(failed), rig.depth("standard-dead")) == (
-            status,
-            retried,
-            dead_letters,
-        )
-    assert claim_of(rig, event_id)["last_error"] == "the database is down"
-
-
-def test_retries_back_off_with_jitter(rig):
-    rig.store({"then": "fail"})
-    consumer, (record,), delays = drill(rig), rig.receive("standard"), []
-    consumer.proxy.rules["ChangeMessageVisibility"] = lambda call: (
-        delays.append(json.loads(call.body)["VisibilityTimeout"]) or consumer.proxy.forward(call)
-    )
-    for receives in (1, 5, 15, 15, 15, 15):
-        rig.trigger(consumer, "standard", [record | {"attributes": {"ApproximateReceiveCount": str(receives)}}])
-    assert 8 <= delays[0] <= 10 and 120 <= delays[1] <= 160
-    assert all(10_800 <= delay <= 14_400 for delay in delays[2:]) and len(set(delays[2:])) > 1
-
-
-def test_never_retry_goes_straight_to_the_dead_letter_queue(rig):
-    (event_id,) = rig.store({"then": "give_up"})
-    consumer, records = drill(rig), rig.receive("standard")
-    consumer.proxy.fail("SendMessage")
-    assert rig.trigger(consumer, "standard", records) == records
-    consumer.proxy.rules.clear()
-    assert rig.trigger(consumer, "standard", records) == []
-    assert [message["id"] for message in rig.drain("standard-dead")] == [event_id]
-    assert (claim_of(rig, event_id)["status"], claim_of(rig, event_id)["last_error"]) == ("dead", "no such customer")
+    assert [rig.claim(event_id)["status"] for event_id in (a, b, c)] == ["done", "failed", "done"]
+    assert error in rig.claim(b)["last_error"]
 
 
 def test_a_repeat_is_retried_while_another_worker_runs_and_dropped_once_it_is_done(rig):
@@ -109,25 +54,25 @@ def test_a_dead_workers_event_is_taken_over_when_its_lease_ends(rig):
         dying.invoke({"Records": records})
     heir = drill(rig)
     wait_until(lambda: not heir.invoke({"Records": records})["batchItemFailures"], "the lease to end")
-    assert (claim_of(rig, event_id)["status"], claim_of(rig, event_id)["attempts"]) == ("done", "2")
+    assert (rig.claim(event_id)["status"], rig.claim(event_id)["attempts"]) == ("done", 1)
 
 
 def test_an_outcome_needs_the_claims_token(rig):
-    (event_id,) = rig.store({"sleep_ms": 1000})
+    (event_id,) = rig.store({"sleep_ms": 1000, "then": "give_up"})
     consumer = drill(rig)
     with ThreadPoolExecutor() as pool:
         running = pool.submit(rig.trigger, consumer, "standard")
         logged(consumer, "drill_began")
         rig.dynamodb.put_item(TableName=rig.name, Item=rig.items("claim")[0] | {"token": {"S": "another worker"}})
         assert ids_of(running.result()) == [event_id]
-    assert claim_of(rig, event_id)["status"] == "running"
+    assert (rig.claim(event_id)["status"], rig.depth("standard-dead")) == ("running", 0)
 
 
 def test_a_batch_has_bounded_concurrency_and_stops_before_its_deadline(rig):
     rig.store(*[{"sleep_ms": 1000}] * 10)
     consumer = drill(rig, timeout=6, WEBHOOK_CONCURRENCY="2", WEBHOOK_HANDLER_TIMEOUT_SECS="2")
     left = rig.trigger(consumer, "standard")
-    assert len(logged(consumer, "retrying", len(left))) == len(left) >= 4
+    assert len(logged(consumer, "waiting", len(left))) == len(left) >= 4
     assert len(rig.items("claim")) == len(consumer.logs("handled")) == 10 - len(left)
     running = 0
     for line in consumer.logs():
@@ -139,8 +84,16 @@ def test_an_unreadable_message_fails_alone_and_its_text_is_not_logged(rig):
     rig.store({})
     rig.sqs.send_message(QueueUrl=rig.queue_url("standard"), MessageBody='{"version":"private words"}')
     worker = rig.function("worker")
-    assert [record["body"] for record in rig.trigger(worker, "standard")] == ['{"version":"private words"}']
-    assert "private words" not in json.dumps(logged(worker, "retrying"))
+    assert rig.trigger(worker, "standard") == [] and logged(worker, "handled")
+    assert rig.drain("standard-dead") == [{"version": "private words"}]
+    assert "private words" not in json.dumps(logged(worker, "dead"))
+
+
+def test_a_message_of_a_later_release_waits_for_it(rig):
+    rig.endpoint("standard")
+    rig.sqs.send_message(QueueUrl=rig.queue_url("standard"), MessageBody='{"version":2}')
+    worker = rig.function("worker")
+    assert len(rig.trigger(worker, "standard")) == 1 and "later release" in logged(worker, "waiting")[0]["cause"]
 
 
 def test_an_event_that_waited_an_hour_is_processed(rig):
@@ -176,6 +129,7 @@ def test_late_and_simultaneous_events_are_all_delivered_and_the_newest_wins(rig)
     records = updates(rig, ("approved", 20), ("in_review", 10), ("flagged", 20))
     assert [json.loads(record["body"])["occurred_at"][-3:] for record in records] == ["20Z", "10Z", "20Z"]
     assert applied(rig, records) == ["approved", "flagged"]
+    assert [event["type"] for event in rig.hookctl_json("events", "list", "--state", "superseded")] == ["in_review"]
 
 
 def test_of_events_with_one_time_a_creation_is_the_oldest_and_a_deletion_the_newest(rig):

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -17,6 +18,7 @@ from stack.processes import LOOPBACK, ROOT, free_port, is_listening, wait_until
 from stack.server import Answer, Server
 from support.checkout import Checkout
 from support.signers import OTHER_SECRET, payload, standard
+from support.stack_files import EXAMPLE, failed_payment
 
 STANDARD = "{function: fixture-standard}"
 
@@ -144,8 +146,37 @@ def test_no_url_off_this_machine_is_ever_given_to_the_forwarder(forward, expecte
         "local": endpoint("forwarder", "http://localhost:1/"),
     }
     endpoints = layout.plan({"endpoints": given | {"worked": endpoint("worker")}}, [], True, forward).endpoints
-    assert {name: endpoint.forward_url for name, endpoint in endpoints.items()} == expected
-    assert (endpoints["remote"].consumer is None) == bool(endpoints["remote"].waits_because) == (forward is None)
+    routes = {name: endpoint.routes["default"] for name, endpoint in endpoints.items()}
+    assert {name: route.settings["forward_url"] for name, route in routes.items()} == expected
+    assert (routes["remote"].consumer is None) == bool(routes["remote"].waits_because) == (forward is None)
+
+
+def test_the_example_with_routes_runs_and_a_pause_outlasts_an_edit(checkout):
+    shutil.rmtree(checkout.root / "functions/billing", ignore_errors=True)
+    source = checkout.add_consumer("billing", """Line::new("effect").event(&event).print();""") / "src/main.rs"
+    calls, app = [], Server(lambda call: calls.append(call) or Answer())
+    with app, checkout.dev(EXAMPLE.replace("APP", app.url)) as dev:
+        dev.hookctl("secrets", "add", "forwarder/app-token", stdin="Bearer hunter2")
+        dev.hookctl("pause", "stripe", "--route", "billing")
+        source.write_text(source.read_text() + "\n")
+        wait_until(lambda: len(dev.shown("started", '"billing"')) == 2, "the edit to go live", 120)
+        for amount in (60000, 5):
+            delivery = standard(
+                failed_payment(amount).encode(), f"due{amount}", [dev.secret_file("stripe").read_text().strip()]
+            )
+            assert dev.post("stripe", delivery.body, delivery.headers)[0] == 200
+        dev.hookctl("send", "clerk")
+        dev.hookctl("send", "bird")
+        for words in ([" bird "], [" clerk "], [" stripe ", 'route="alerts"']):
+            dev.wait_for(*words, "handled")
+        routes = json.loads(dev.hookctl("status", "stripe", "--json").stdout)[0]["routes"]
+        assert [route["backlog"] for route in routes] == [0, 2, 2] and not dev.shown("effect")
+
+        dev.hookctl("resume", "stripe")
+        wait_until(lambda: len(dev.shown("effect", 'route="billing"')) == 2, "the paused events")
+    (alert,) = [call for call in calls if call.path == "/alerts"]
+    assert (alert.body, alert.headers["authorization"]) == (b'{"text":"Payment failed for cus_1"}', "Bearer hunter2")
+    assert dev.secret_file("forwarder.d/app-token").read_text() == "Bearer hunter2\n"
 
 
 def test_the_port_takes_requests_as_a_function_url_does(checkout):

@@ -9,6 +9,15 @@ from stack.runtime import FunctionError
 from support import signers
 
 ENDPOINTS = ("standard", "timed", "noid", "batch", "once")
+FILTER = 'if .body.n % 10 == 7 then error("unlucky") else .body.n % 2 == 0 end'
+
+
+def is_picked(number):
+    return number % 2 == 0
+
+
+def fails_the_filter(number):
+    return number % 10 == 7
 
 
 @dataclass
@@ -30,6 +39,9 @@ class Sender:
     acknowledged: set = field(default_factory=set)
     acknowledged_bodies: set = field(default_factory=set)
     requests: int = 0
+    endpoint_of: dict = field(default_factory=dict)
+    # The number of the event that kills the `drill` consumer.
+    poison: int | None = None
 
     def plan(self):
         chance, attempts = random.Random(self.seed), []
@@ -37,7 +49,10 @@ class Sender:
             endpoint = chance.choices(ENDPOINTS, [4, 4, 4, 1, 2])[0]
             count = min(chance.choice([1, 3, 14, 40]), self.events - number) if endpoint == "batch" else 1
             new = {n: self._body(endpoint, n, chance) for n in range(number, number + count)}
+            if endpoint == "standard" and self.poison is None and number > self.events / 10 and is_picked(number):
+                self.poison, new[number] = number, new[number].replace(b"{", b'{"then": "abort", ', 1)
             self.bodies |= new
+            self.endpoint_of |= dict.fromkeys(new, endpoint)
             attempts.append(Attempt(endpoint, new))
             while chance.random() < 0.3:
                 regrouped = chance.sample(sorted(new), chance.randint(1, count))

@@ -1,4 +1,4 @@
-"""Promises 2 and 3 under faults. FAULT_EVENTS and FAULT_SEED change the run; `pytest -s` shows its counts.
+"""Promises 2, 3 and 6 under faults. FAULT_EVENTS and FAULT_SEED change the run; `pytest -s` shows its counts.
 
 The seed fixes the events, their order and the stream of faults. Which call meets which fault also depends on timing.
 """
@@ -13,12 +13,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from chaos import FAULTS, Chaos, Witness
-from sender import ENDPOINTS, Sender
+from sender import ENDPOINTS, FILTER, Sender, fails_the_filter, is_picked
 from standardwebhooks import Webhook
 
 from stack.processes import wait_until
+from stack.resources import route_id
 from stack.runtime import Function, FunctionError
 from stack.server import Answer, Server
+from support.proxy import json_answer
 from support.rig import Receiver
 from support.signers import SECRET
 
@@ -26,7 +28,13 @@ SEED = int(os.environ.get("FAULT_SEED", 1))
 EVENTS = int(os.environ.get("FAULT_EVENTS", 300))
 SENDERS = 4
 TIMEOUT_SECS = 3
-TRIES = 1000
+# The endpoint `standard` has these two beside its default route, which goes to the forwarder.
+PICKED, PAUSED = "standard_picked", "standard_paused"
+QUEUES = (*ENDPOINTS, PICKED, PAUSED)
+
+
+def key_of(line):
+    return f"{route_id(line['endpoint'], line.get('route', 'default'))}#{line['event_id']}"
 
 
 class Run:
@@ -36,10 +44,16 @@ class Run:
         self.finished = threading.Event()
         self.consumers, self.forwarded, self.queued = [], [], {}
         self.stream_idle_since = self.swept_since = 0
-        for endpoint in ENDPOINTS:
-            rig.endpoint(endpoint, visibility_secs=TIMEOUT_SECS + 1, receives=TRIES)
-        rig.resources.put_secrets("forwarder", SECRET)
+        self.paused_batches, self.ran_while_paused = 0, False
         self.app = rig.enter_context(Server(self.application))
+        routes = {
+            "default": {"consumer": "forwarder", "forward_url": self.app.url},
+            "picked": {"consumer": "drill", "filter": FILTER},
+            "paused": {"consumer": "worker"},
+        }
+        for endpoint in ENDPOINTS:
+            rig.endpoint(endpoint, visibility_secs=TIMEOUT_SECS + 1, routes=routes if endpoint == "standard" else None)
+        rig.resources.put_secrets("forwarder", SECRET)
 
     def application(self, call):
         Webhook(SECRET).verify(call.body, call.headers)
@@ -48,7 +62,6 @@ class Run:
 
     def function(self, binary, kind=Function, timeout=TIMEOUT_SECS, **env):
         proxy = Chaos(self.rig.aws, "receiver" if kind is Receiver else binary, self.witness, self.strip_conditions)
-        env["WEBHOOK_MAX_TRIES"] = str(TRIES)
         proxy.function = self.rig.function(binary, kind=kind, timeout=timeout, proxy=proxy, **env)
         return proxy.function
 
@@ -74,11 +87,43 @@ class Run:
 
         return step
 
+    def consumer(self, binary, **env):
+        self.consumers.append(self.function(binary, WEBHOOK_RETRY_BASE_SECS="0", **env))
+        return self.consumers[-1]
+
+    def note_queued(self, queue, records):
+        for message in (json.loads(record["body"]) for record in records if queue in QUEUES):
+            self.queued.setdefault(f"{queue}#{message['id']}", set()).add(self.rig.body_of(message))
+
+    def connect_the_emulators_trigger(self):
+        """hookctl pauses a real trigger, so this route has one."""
+        worker = self.consumer("worker")
+
+        def invoke(call):
+            self.paused_batches += 1
+            self.note_queued(PAUSED, records := json.loads(call.body)["Records"])
+            answer = {"batchItemFailures": [{"itemIdentifier": record["messageId"]} for record in records]}
+            with contextlib.suppress(FunctionError):
+                answer = worker.invoke(call.body)
+            return json_answer(answer)
+
+        self.rig.resources.add_function("worker", self.rig.enter_context(Server(invoke)).url)
+        trigger = self.rig.resources.connect_queue(PAUSED, "worker")
+        self.rig.callback(self.rig.aws.client("lambda").delete_event_source_mapping, UUID=trigger)
+
+    @contextlib.contextmanager
+    def paused(self):
+        self.rig.hookctl("pause", "standard", "--route", "paused")
+        time.sleep(2)  # A batch may be on its way.
+        before = self.paused_batches
+        yield
+        time.sleep(2)
+        self.ran_while_paused = self.paused_batches > before
+        self.rig.hookctl("resume", "standard", "--route", "paused")
+
     def queue_trigger(self, queue, function):
         def step():
-            records = self.rig.receive(queue)
-            for message in (json.loads(record["body"]) for record in records if queue in ENDPOINTS):
-                self.queued.setdefault(f"{queue}#{message['id']}", set()).add(self.rig.body_of(message))
+            self.note_queued(queue, records := self.rig.receive(queue))
             return records and self.rig.trigger(function, queue, records) is not None
 
         return step
@@ -99,40 +144,51 @@ class Run:
         for endpoint in ENDPOINTS:
             yield self.queue_trigger(f"{endpoint}-spill", self.function("relay"))
             for _ in range(2):
-                env = {"WEBHOOK_RETRY_BASE_SECS": "0", "WEBHOOK_FORWARD_URLS": json.dumps({"standard": self.app.url})}
-                self.consumers.append(self.function("forwarder" if endpoint == "standard" else "worker", **env))
-                yield self.queue_trigger(endpoint, self.consumers[-1])
+                yield self.queue_trigger(endpoint, self.consumer("forwarder" if endpoint == "standard" else "worker"))
+        for _ in range(2):
+            yield self.queue_trigger(PICKED, self.consumer("examples/drill", WEBHOOK_MAX_TRIES="4"))
         if self.sweep:
             yield self.schedule()
 
-    def send(self, attempts):
-        receivers = {
+    def receivers(self):
+        return {
             endpoint: self.function(endpoint, Receiver, timeout=10, PROVIDER=f"fixture-{endpoint}")
             for endpoint in ENDPOINTS
         }
+
+    def send(self, attempts, receivers):
         for attempt in attempts:
             self.sender.deliver(attempt, receivers)
 
     def settle(self):
         """Waits, with the faults still on, until nothing is left that could move an event."""
 
-        def empty(suffix):
-            return lambda: not any(self.rig.depth(endpoint + suffix) for endpoint in ENDPOINTS) or time.sleep(0.2)
+        def empty(queues):
+            return lambda: not any(map(self.rig.depth, queues)) or time.sleep(0.2)
 
         sent = time.monotonic() + 1.5  # A delayed call may still land.
         wait_until(lambda: not self.sweep or self.swept_since > sent, "a sweep of the spill messages in S3", 900)
-        wait_until(empty("-spill"), "the spill queues to empty", 900)
+        wait_until(empty([f"{endpoint}-spill" for endpoint in ENDPOINTS]), "the spill queues to empty", 900)
         last_put = time.monotonic() + 1.5
         wait_until(lambda: self.stream_idle_since > last_put, "the stream to end", 900)
         wait_until(lambda: not self.sweep or self.swept_since > last_put, "a whole sweep", 900)
-        wait_until(empty(""), "the queues to empty", 900)
+        wait_until(empty(QUEUES), "the queues to empty", 900)
 
     def run(self):
-        attempts = iter(self.sender.plan())
+        attempts, receivers = self.sender.plan(), [self.receivers() for _ in range(SENDERS)]
+        third = len(attempts) // 3
+        self.connect_the_emulators_trigger()
         with ThreadPoolExecutor(32) as pool:
             triggers = [pool.submit(self.repeat, step) for step in self.steps()]
+
+            def send(some):
+                list(pool.map(self.send, [iter(some)] * SENDERS, receivers))
+
             try:
-                list(pool.map(self.send, [attempts] * SENDERS))
+                send(attempts[:third])
+                with self.paused():
+                    send(attempts[third : 2 * third])
+                send(attempts[2 * third :])
                 self.settle()
             finally:
                 self.finished.set()
@@ -140,15 +196,34 @@ class Run:
                 trigger.result()
         return self
 
+    def expected(self):
+        """The deliveries that must complete, and those that must be dead. Each is a queue and an event's number."""
+        sender = self.sender
+        on_standard = {number for number in sender.acknowledged if sender.endpoint_of[number] == "standard"}
+        done = {(sender.endpoint_of[number], number) for number in sender.acknowledged}
+        done |= {(PAUSED, number) for number in on_standard}
+        done |= {(PICKED, number) for number in on_standard if is_picked(number)}
+        dead = {(PICKED, number) for number in on_standard if fails_the_filter(number) or number == sender.poison}
+        return done - dead, dead
+
     def violations(self):
         sent, found = self.sender.bodies, collections.defaultdict(list)
         number_of = {key: json.loads(min(bodies))["n"] for key, bodies in self.queued.items()}
         found["forged"] = [key for key, number in number_of.items() if number < 0]
+        lines = [line for consumer in self.consumers for line in consumer.logs()]
+        # Where the table took none of its writes, a handler's success shows only in the log.
+        finished = {key_of(line): 1 for line in lines if line["outcome"] == "handled"}
         completed = collections.Counter()
-        for key, tokens in self.witness.completions.items():
-            completed[number_of[key]] += len(tokens)
-        found["lost"] = sorted(self.sender.acknowledged - completed.keys())
-        found["completed twice"] = [number for number, count in completed.items() if count > 1]
+        for key, count in (finished | {key: len(tokens) for key, tokens in self.witness.completions.items()}).items():
+            completed[key.partition("#")[0], number_of[key]] += count
+        letters = [(queue, letter) for queue in QUEUES for letter in self.rig.drain(f"{queue}-dead")]
+        self.dead = {(queue, json.loads(self.rig.body_of(letter))["n"]) for queue, letter in letters}
+        to_complete, to_die = self.expected()
+        found["lost"] = sorted((to_complete - completed.keys()) | (to_die - self.dead))
+        found["not wanted"] = sorted(completed.keys() - to_complete)
+        found["dead"] = sorted(self.dead - to_die)
+        found["completed twice"] = [delivery for delivery, count in completed.items() if count > 1]
+        found["ran while paused"] = self.ran_while_paused
         found["written twice"] = [key for key, count in self.witness.writes.items() if count > 1]
 
         seen = [(key, body) for key, bodies in self.queued.items() for body in bodies] + self.forwarded
@@ -158,8 +233,8 @@ class Run:
         kept = collections.Counter(map(self.rig.body_in, self.rig.items("event") + self.rig.items("variant")))
         found["not kept"] = [json.loads(body)["n"] for body in self.sender.acknowledged_bodies - kept.keys()]
         found["kept twice"] = [json.loads(body)["n"] for body, count in kept.items() if count > 1]
-        for line in (line for consumer in self.consumers for line in consumer.logs() if "body_sha256" in line):
-            key = f"{line['endpoint']}#{line['event_id']}"
+        for line in (line for line in lines if "body_sha256" in line):
+            key = key_of(line)
             if line["body_sha256"] not in {hashlib.sha256(body).hexdigest()[:16] for body in self.queued[key]}:
                 found["wrong bytes"].append(key)
         reached_app = {key for key, _ in self.forwarded}
@@ -176,6 +251,9 @@ class Run:
         pairs, sender = len(calls) * len(FAULTS), self.sender
         print(f"\nseed {SEED}: {len(sender.acknowledged)} events acknowledged in {sender.requests} requests")
         print(f"{len(self.witness.completions)} completed; {len(self.forwarded)} posts for {forwarded} forwarded")
+        print(
+            f"{len(self.expected()[0])} deliveries were to complete; {len(self.dead)} are dead, one of them the poison"
+        )
         print(f"{len(self.rig.items('variant'))} variants; {self.witness.over_capacity} relay puts were throttled")
         print(f"{calls.total()} AWS calls, {sum(by_kind.values())} faults: {by_kind}")
         print(f"{pairs - len(unmet)} of {pairs} pairs of call and fault were met")
@@ -185,9 +263,11 @@ class Run:
 
 def test_every_acknowledged_event_is_handled_once_with_the_right_bytes(rig, capsys):
     run = Run(rig, EVENTS, rate=0.03).run()
+    violations = run.violations()
     with capsys.disabled():
         run.report()
-    assert run.violations() == {}
+    assert violations == {}
+    assert (PICKED, run.sender.poison) in run.dead and len(run.dead) > 1
     assert len(run.sender.acknowledged) == EVENTS
     assert len(rig.items("variant")) == len(run.sender.rivals) > 0 and run.witness.over_capacity > 0
     for role in ("receiver", "relay", "sweeper", "worker", "forwarder"):

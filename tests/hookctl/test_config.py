@@ -11,7 +11,8 @@ import yaml
 from stack import project
 from stack.processes import ROOT
 from support.checkout import Checkout
-from support.stack_files import MISTAKES, PLAIN, SPELLINGS
+from support.rig import need
+from support.stack_files import BAD_PROGRAMS, EXAMPLE, MISTAKES, PLAIN, SPELLINGS
 
 
 @pytest.fixture(scope="module")
@@ -37,12 +38,20 @@ def test_a_file_works_as_people_save_it(root, name):
     }
 
 
-@pytest.mark.parametrize("name", MISTAKES)
+@pytest.mark.parametrize("name", MISTAKES | BAD_PROGRAMS)
 def test_a_mistake_is_named(root, name):
-    file, words = MISTAKES[name]
+    file, words = (MISTAKES | BAD_PROGRAMS)[name]
     (root / "webhooks.yaml").write_bytes(file)
     done = hookctl(root, "config")
     assert done.returncode == 2 and all(word in done.stderr for word in words), done.stderr
+
+
+@pytest.mark.parametrize("provider", ["discord", "sendgrid"])
+def test_nobody_can_sign_as_a_provider_that_keeps_its_key(tmp_path, provider):
+    need(provider)
+    route = "consumer: forwarder, forward_url: 'https://app.example.com/', sign_as: provider"
+    (tmp_path / "webhooks.yaml").write_text(f"endpoints: {{{provider}: {{{route}}}}}")
+    assert f"only {provider} has the private key" in hookctl(tmp_path, "config").stderr
 
 
 def test_commands_use_the_stack_that_the_file_names(rig, root):
@@ -61,6 +70,7 @@ def test_commands_use_the_stack_that_the_file_names(rig, root):
 def test_an_editor_can_use_the_schema():
     schema = json.loads((ROOT / "infra/module/webhooks.schema.json").read_text())
     jsonschema.validate(yaml.safe_load(PLAIN), schema)
+    jsonschema.validate(yaml.safe_load(EXAMPLE.replace("APP", "https://app.example.com")), schema)
     with pytest.raises(jsonschema.ValidationError, match="forwardUrl"):
         jsonschema.validate(yaml.safe_load(MISTAKES["of an endpoint"][0]), schema)
 

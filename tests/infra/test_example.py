@@ -20,9 +20,11 @@ from standardwebhooks import Webhook
 from terraform import Terraform, proxy_to, serving
 
 from deploy import cost
+from stack import project
 from stack.processes import ROOT, wait_until
 from stack.resources import RECEIVER_TIMEOUT_SECS, SHARED_TIMEOUT_SECS, Resources
 from support.hookctl import RunsHookctl
+from support.stack_files import EXAMPLE, failed_payment
 
 SECRET = "whsec_" + base64.b64encode(b"the provider's signing secret").decode()
 FORWARD_SECRET = "whsec_" + base64.b64encode(b"the forwarder's signing secret").decode()
@@ -112,7 +114,8 @@ def stack(aws, checkout):
     example = checkout.root / "infra/example"
     (example / "provider_override.tf").write_text(PROVIDER_OVERRIDE)
     with proxy_to(aws.port) as proxy:
-        terraform = Terraform("tofu", example, aws.env | dict.fromkeys(["AWS_ENDPOINT_URL", "HTTP_PROXY"], proxy))
+        env = dict.fromkeys(["AWS_ENDPOINT_URL", "HTTP_PROXY"], proxy) | {"HOOKCTL": str(project.binary("hookctl"))}
+        terraform = Terraform("tofu", example, aws.env | env)
         stack = Stack(aws, terraform)
         stack.configure(name="webhooks", endpoints={"shop": STANDARD})
         stack.apply()
@@ -149,6 +152,15 @@ def large_body():
 def grown(app_url):
     endpoints = {"shop": STANDARD, "app": STANDARD | {"consumer": "forwarder", "forward_url": app_url}}
     return {"name": "webhooks", "endpoints": endpoints}
+
+
+def routed(app_url, filter_start):
+    settings = yaml.safe_load(
+        EXAMPLE.replace("APP", app_url).replace("filter: ", f"filter: >-\n          {filter_start}")
+    )
+    settings["endpoints"] |= grown(app_url)["endpoints"]
+    settings["consumers"]["forwarder"] = {"max_tries": 30}
+    return settings | {"http_api": {}, "alarm_emails": []}
 
 
 def test_before_the_first_deploy_nothing_is_acknowledged(stack):
@@ -318,7 +330,7 @@ def test_the_forwarder_posts_the_exact_body_signed(stack, app, make):
         found["queue_url"].rpartition("-")[2]: json.loads(found["redrive_policy"])
         for found in stack.terraform.resources("aws_sqs_queue_redrive_policy")
     }
-    assert {queue: policy["maxReceiveCount"] for queue, policy in policies.items()} == {"shop": 20, "app": 30}
+    assert {queue: policy["maxReceiveCount"] for queue, policy in policies.items()} == {"shop": 1000, "app": 1000}
     assert "! app: a function that it needs has no code" in stack.hookctl("status", status=1).text
     assert not stack.invoke("sweeper", {})[0], "changing its settings must not put the placeholder back"
     stack.put_secret("app", SECRET)
@@ -341,6 +353,81 @@ def test_the_http_api_reaches_the_same_endpoint(stack):
     assert stack.terraform.plan() == {}
 
 
+def test_routes_run_with_the_access_that_each_is_given(stack, app, make, checkout):
+    url, requests = app
+    requests.clear()
+    checkout.add_consumer("billing", """Line::new("effect").event(&event).print();""")
+    stack.configure(**routed(url, filter_start=""))
+    changes = stack.terraform.plan()
+    assert not [address for address in changes if '"shop' in address or '"app' in address]
+    stack.apply()
+    for name in ("stripe", "bird", "clerk"):
+        stack.put_secret(name, SECRET)
+    stack.put_secret("forwarder/app-token", "Bearer hunter2")
+    done = make("deploy", "STACK=webhooks", HOOKCTL=str(project.binary("hookctl")))
+    assert done.returncode == 0, done.stderr
+
+    large = failed_payment(60000)[:-1] + f', "filler": "{"x" * 800_000}"}}'
+    odd = '{"type": "invoice.payment_failed", "data": 1}'
+    for event_id, body in {"large": large, "small": failed_payment(5), "odd": odd}.items():
+        assert stack.post(event_id, body, url=stack.url("stripe")) == 200
+        stack.wait_until_done(event_id, "stripe_billing")
+    stack.wait_until_done("large", "stripe_alerts")
+    for name in ("bird", "clerk"):
+        assert stack.post("plain", url=stack.url(name)) == 200
+        stack.wait_until_done("plain", name)
+    (alert,) = [(headers["authorization"], body) for headers, body in requests if "x-team" in headers]
+    assert alert == ("Bearer hunter2", b'{"text":"Payment failed for cus_1"}')
+    routes = stack.hookctl_json("status", "stripe", status=1)[0]["routes"]
+    assert [(route["backlog"], route["dead_letters"]) for route in routes] == [(0, 1), (3, 0), (0, 0)]
+    assert "hunter2" not in stack.terraform.run("state", "pull").stdout
+
+    policy = stack.aws.client("iam").get_role_policy(
+        RoleName="webhooks-billing-us-east-1", PolicyName="lambda-webhooks"
+    )
+    assert "stripe_billing#*" in str(policy) and not any(
+        word in str(policy) for word in ("alerts", "stripe#", "routes")
+    )
+    assert stack.trigger("stripe_alerts")["ScalingConfig"] == {"MaximumConcurrency": 10}
+
+
+def test_the_sweeper_may_run_filters(stack):
+    lambdas, trigger = stack.aws.client("lambda"), stack.trigger("stream")["UUID"]
+    environment = lambdas.get_function_configuration(FunctionName="webhooks-sweeper")["Environment"]
+    at_once = {"Variables": environment["Variables"] | {"WEBHOOK_SWEEP_AFTER_SECS": "1"}}
+    lambdas.update_event_source_mapping(UUID=trigger, Enabled=False)
+    lambdas.update_function_configuration(FunctionName="webhooks-sweeper", Environment=at_once)
+    body = json.dumps({"type": "invoice.payment_failed", "data": 1, "filler": "x" * 800_000})
+    assert stack.post("swept", body, url=stack.url("stripe")) == 200
+
+    def is_dead():
+        assert not stack.invoke("sweeper", {})[0]
+        return stack.hookctl_json("events", "show", "stripe", "swept", "--route", "alerts")["state"] == "dead"
+
+    wait_until(is_dead, "a sweep that runs the filter")
+    lambdas.update_function_configuration(FunctionName="webhooks-sweeper", Environment=environment)
+    lambdas.update_event_source_mapping(UUID=trigger, Enabled=True)
+
+
+def test_a_bad_filter_stops_an_apply_and_a_deploy_and_a_pause_survives_a_good_one(stack, app, make):
+    stack.hookctl("pause", "stripe", "--route", "billing")
+    stack.configure(**routed(app[0], filter_start="| "))
+    hookctl = {"HOOKCTL": str(project.binary("hookctl"))}
+    for refused in (stack.terraform.apply(check=False), make("deploy", **hookctl)):
+        assert refused.returncode and "line 1, column 1" in " ".join(refused.stderr.split()), refused.stderr
+    stored = stack.aws.client("ssm").get_parameter(Name="/lambda-webhooks/webhooks/routes/stripe")["Parameter"]
+    assert json.loads(stored["Value"])["routes"]["alerts"]["filter"].startswith(".body")
+
+    stack.configure(**routed(app[0], filter_start="true or "))
+    stack.apply()
+    assert stack.post("paused", failed_payment(5), url=stack.url("stripe")) == 200
+    stack.wait_until_done("paused", "stripe_alerts")
+    assert stack.trigger("stripe_billing")["State"] == "Disabled" and stack.terraform.plan() == {}
+    assert stack.hookctl_json("events", "show", "stripe", "paused", "--route", "billing")["state"] == "queued"
+    stack.hookctl("resume", "stripe", "--route", "billing")
+    stack.wait_until_done("paused", "stripe_billing")
+
+
 def test_destroy_spares_the_events_until_protection_is_lifted(stack, app):
     def remaining():
         return [
@@ -355,7 +442,7 @@ def test_destroy_spares_the_events_until_protection_is_lifted(stack, app):
     assert remaining() == before
 
     # Only the two that hold the protection, since a full apply would first rebuild all that has gone.
-    stack.configure(**grown(app[0]), deletion_protection=False)
+    stack.configure(**routed(app[0], filter_start="true or "), deletion_protection=False)
     stack.terraform.apply(
         *(f"-target=module.webhooks.{name}" for name in ["aws_dynamodb_table.events", "aws_s3_bucket.bodies"])
     )

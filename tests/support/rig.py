@@ -7,6 +7,7 @@ import uuid
 import zlib
 
 import pytest
+from boto3.dynamodb.types import TypeDeserializer
 
 from stack import project
 from stack.processes import ROOT, wait_until
@@ -192,6 +193,12 @@ class Rig(RunsHookctl, contextlib.ExitStack):
     def items(self, sort_key=""):
         pages = self.dynamodb.get_paginator("scan").paginate(TableName=self.name)
         return [item for page in pages for item in page["Items"] if item["sk"]["S"].startswith(sort_key)]
+
+    def claim(self, event_id, route_id="standard"):
+        """An event's first delivery on a route, with plain values."""
+        key = {"pk": {"S": f"{route_id}#{event_id}"}, "sk": {"S": "claim"}}
+        item = self.dynamodb.get_item(TableName=self.name, Key=key)["Item"]
+        return {name: TypeDeserializer().deserialize(value) for name, value in item.items()}
 
     def store(self, *bodies, endpoint="standard"):
         """Stores an event for each body and queues it. Gives the ids."""

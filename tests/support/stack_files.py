@@ -1,5 +1,7 @@
 """Stack files that hookctl and Terraform must treat alike. `make dev` asks hookctl."""
 
+import json
+
 PLAIN = """\
 name: shop # A comment.
 endpoints:
@@ -21,12 +23,24 @@ SPELLINGS = {
         PLAIN.replace(" {}", "") + "    public_url:\nalarm_emails:\nconsumers:\n  worker:\n"
     ).encode(),
     "a merged anchor": PLAIN.replace("memory_mb: 512", "<<: &large {memory_mb: 512}").encode(),
+    "a program of several lines": (
+        PLAIN.replace(" {}", "")
+        + "    filter: |\n      {\n      name: .id\n      } | .name\n    max_per_second: '0.5'\n"
+    ).encode(),
     "a document marker": f"---\n{PLAIN}".encode(),
 }
 
 
 def with_endpoint(settings):
     return f"endpoints:\n  fixture-timed: {{{settings}}}\n".encode()
+
+
+def with_route(settings):
+    return with_endpoint(f"routes: {{app: {{{settings}}}}}")
+
+
+def with_forwarder(settings):
+    return with_route(f"consumer: forwarder, forward_url: 'https://app.example.com/', {settings}")
 
 
 def with_top(lines):
@@ -58,7 +72,7 @@ MISTAKES = {
         PLAIN.replace("function", "funtion").encode(),
         ["endpoints.live.funtion is not a setting. The nearest is function."],
     ),
-    "one that does not exist": (with_endpoint("types: [a]"), ["endpoints.fixture-timed.types is not a setting"]),
+    "one that does not exist": (with_endpoint("colour: a"), ["endpoints.fixture-timed.colour is not a setting"]),
     "of a consumer": (
         with_top("consumers: {worker: {memory: 1024}}"),
         ["consumers.worker.memory is not a setting. The nearest is memory_mb."],
@@ -99,4 +113,64 @@ MISTAKES = {
     ),
     "an architecture": (with_top("architecture: aarch64"), ["x86_64", "arm64"]),
     "an address": (with_top("alarm_emails: [ops]"), ["ops@example.com"]),
+    "a route's setting": (with_route("type: [a]"), ["routes.app.type is not a setting. The nearest is types."]),
+    "an endpoint's, in a route": (with_route("tolerance_secs: 9"), ["It belongs under an endpoint."]),
+    "a route's, beside routes": (with_endpoint("consumer: none, routes: {app: {}}"), ["consumer", "under a route"]),
+    "a route's, among routes": (with_endpoint("routes: {consumer: none}"), ["consumer", "under a route"]),
+    "no routes": (with_endpoint("routes: {}"), ["routes", "1 to 20"]),
+    "a route's name": (with_endpoint("routes: {my_app: {}}"), ["24 lower-case"]),
+    "a queue's name for a route": (with_endpoint("routes: {a-dead: {}}"), ["-dead"]),
+    "a route's consumer": (with_route("consumer: wroker"), ["consumer", "worker"]),
+    "one type that is not in a list": (with_route("types: invoice.*"), ["routes.app.types must be a list"]),
+    "no types": (with_route("types: []"), ["routes.app.types must", "at least one"]),
+    "a transform without quotes": (with_forwarder("transform: {text: .id}"), ["transform must be text", "quotes"]),
+    "a transform with no forwarder": (with_route("transform: ."), ["transform needs `consumer: forwarder`"]),
+    "a pace with no consumer": (with_route("consumer: none, max_per_second: 1"), ["max_per_second needs a consumer"]),
+    "too slow a pace": (with_route("max_per_second: 0.01"), ["max_per_second", "0.1"]),
+    "a signer": (with_forwarder("sign_as: stripe"), ["sign_as must be one of: standard, provider"]),
+    "two signers": (with_forwarder("sign_as: provider, own_signing_secret: true"), ["does not go with"]),
+    "the forwarder's header": (with_forwarder("forward_headers: {Webhook-Id: a}"), ["the forwarder sets itself"]),
+    "a header of two lines": (with_forwarder('forward_headers: {A: "a\\nb"}'), ["forward_headers.A", "one line"]),
+    "a secret's value for its name": (with_forwarder("forward_headers: {A: {secret: Bearer a.b}}"), ["not its value"]),
+    "a long timeout": (with_top("consumers: {worker: {timeout_secs: 901}}"), ["timeout_secs", "900"]),
 }
+
+# Terraform cannot see these, and asks hookctl.
+BAD_PROGRAMS = {
+    "a glob": (with_route("types: [a, 'invoice.[a']"), ["routes.app.types", "line 1, column 9 of `invoice.[a`"]),
+    "a filter": (
+        with_endpoint("filter: .body | lenght"),
+        ["fixture-timed.filter: undefined filter lenght", "column 9"],
+    ),
+    "a transform": (with_forwarder("transform: '{a: }'"), ["routes.app.transform: expected", "line 1, column 5"]),
+}
+
+# The example of docs/routes.md. The stand-ins take the place of the providers, and APP is an application's URL.
+EXAMPLE = r"""
+name: webhooks
+alarm_emails: [ops@example.com]
+endpoints:
+  bird: {function: fixture-standard}
+  clerk: {function: fixture-standard, consumer: forwarder, forward_url: "APP/clerk"}
+  stripe:
+    function: fixture-standard
+    routes:
+      billing: {consumer: billing, types: ["invoice.*", "customer.subscription.*"]}
+      analytics: {consumer: none}
+      alerts:
+        types: [invoice.payment_failed]
+        filter: .body.data.object.amount_due > 50000
+        consumer: forwarder
+        forward_url: APP/alerts
+        forward_headers: {X-Team: billing, Authorization: {secret: app-token}}
+        transform: '{text: "Payment failed for \(.body.data.object.customer)"}'
+        max_per_second: 5
+consumers:
+  billing: {memory_mb: 1024, timeout_secs: 300}
+"""
+
+
+def failed_payment(amount):
+    return json.dumps(
+        {"type": "invoice.payment_failed", "data": {"object": {"amount_due": amount, "customer": "cus_1"}}}
+    )
