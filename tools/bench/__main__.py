@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from bench import backlog, cost, dev, paths, pipeline, providers, receivers, report
+from bench import backlog, cost, dev, paths, pipeline, providers, receivers, report, routes
 from stack.processes import StackError
 
 
@@ -15,6 +15,7 @@ def main() -> None:
         "paths": paths.run,
         "providers": providers.run,
         "pipeline": pipeline.run,
+        "routes": routes.run,
         "backlog": backlog.run,
         "dev": dev.run,
     }

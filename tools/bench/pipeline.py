@@ -21,13 +21,17 @@ def sqs_record(body: str, queue: str) -> dict[str, Any]:
     return ids | source | {"body": body, "attributes": {"ApproximateReceiveCount": "1"}}
 
 
-def flow(aws: StandIn, count: int, size: int, stream_batch: int, queue_batch: int, *consumers: str) -> dict[str, Run]:
-    receiver = run_once(aws, "bird", (delivery(size) for _ in range(count)))
-    inserts = [
+def inserts_of(receiver: Run) -> list[dict[str, Any]]:
+    """What the table's stream would hold."""
+    return [
         {"eventName": "INSERT", "dynamodb": {"SequenceNumber": str(number), "NewImage": put["Item"]}}
         for number, put in enumerate(receiver.requests("PutItem"))
     ]
-    relay = run_once(aws, "relay", batches(inserts, stream_batch))
+
+
+def flow(aws: StandIn, count: int, size: int, stream_batch: int, queue_batch: int, *consumers: str) -> dict[str, Run]:
+    receiver = run_once(aws, "bird", (delivery(size) for _ in range(count)))
+    relay = run_once(aws, "relay", batches(inserts_of(receiver), stream_batch))
     entries = [entry for send in relay.requests("SendMessageBatch") for entry in send["Entries"]]
     if len(entries) != count:
         raise StackError(f"the relay queued {len(entries)} of {count} events")

@@ -47,6 +47,7 @@ class Canned:
     """The shortest answers that the SDKs take for success."""
 
     secret: str = SECRET
+    routes: str = ""
     is_duplicate: bool = False
     is_budget_spent: bool = False
 
@@ -60,6 +61,8 @@ class Canned:
         match operation(call):
             case "GET" | "PUT" | "POST":
                 return Answer()
+            case "GetParameter" if b"/routes/" in call.body:
+                reply = {"Parameter": {"Type": "String", "Value": self.routes, "Version": 1}}
             case "GetParameter":
                 reply = {"Parameter": {"Type": "SecureString", "Value": self.secret, "Version": 1}}
             case "SendMessage":
