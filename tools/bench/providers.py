@@ -34,7 +34,8 @@ class Sender:
         name = resources.parameter(f"secrets/{provider}")
         self.secret = resources.aws.client("ssm").get_parameter(Name=name, WithDecryption=True)["Parameter"]["Value"]
         samples = sorted((ROOT / "events" / provider).glob("*.http"))
-        sample = next(path for path in samples if not path.name.startswith("handshake"))
+        marked = [path for path in samples if path.read_bytes().startswith(b"# default")]
+        sample = next(path for path in marked + samples if not path.name.startswith("handshake"))
         self._head, _, self.sample = sample.read_text().partition("\n\n")
 
     def sign(self, body: str) -> Any:

@@ -72,27 +72,27 @@ impl Request {
         self.body.trim_ascii_start().first().is_some_and(|first| first.is_ascii() && !b"{[<\"".contains(first))
     }
 
-    /// Reads a sample or a capture: a request line, headers, an empty line, then the body byte for byte.
+    /// Whether a file starts like a request, and so is not just a body.
+    pub fn starts_like_one(file: &[u8]) -> bool {
+        RequestLine::at_start_of(file).is_ok()
+    }
+
+    /// Reads a sample or a capture: a request line, headers, an empty line, then the body byte for byte. Comments may
+    /// come first, and the HTTP version may be any or none.
     pub fn parse(file: &[u8]) -> Result<Self, ParseError> {
-        let invalid = |cause: &dyn ToString| ParseError::Head(cause.to_string());
-        let file = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
+        let line = RequestLine::at_start_of(file)?;
         let mut slots = [httparse::EMPTY_HEADER; 200];
-        let mut head = httparse::Request::new(&mut slots);
-        let parsed = head.parse(file).map_err(|cause| match cause {
-            httparse::Error::NewLine => invalid(&"a space follows HTTP/1.1, or a line ends in CR alone"),
-            _ => invalid(&cause),
-        });
-        let httparse::Status::Complete(body_start) = parsed? else {
-            return Err(invalid(&"no empty line follows the headers"));
+        let parsed = httparse::parse_headers(line.rest, &mut slots).map_err(invalid)?;
+        let httparse::Status::Complete((body_start, headers)) = parsed else {
+            return Err(invalid("no empty line follows the headers"));
         };
 
-        let mut request = Self::post(&file[body_start..]);
-        request.method = head.method.unwrap_or_default().to_uppercase().parse().map_err(|cause| invalid(&cause))?;
-        for header in head.headers {
-            let name = HeaderName::try_from(header.name).map_err(|cause| invalid(&cause))?;
-            request.headers.append(name, HeaderValue::from_bytes(header.value).map_err(|cause| invalid(&cause))?);
+        let mut request = Self { method: line.method, ..Self::post(&line.rest[body_start..]) };
+        for header in headers {
+            let name = HeaderName::try_from(header.name).map_err(invalid)?;
+            request.headers.append(name, HeaderValue::from_bytes(header.value).map_err(invalid)?);
         }
-        request.url = match head.path.unwrap_or_default() {
+        request.url = match line.target {
             path if path.starts_with('/') => format!("https://{}{path}", request.header("host").unwrap_or("localhost")),
             url => url.to_owned(),
         };
@@ -128,6 +128,43 @@ impl Request {
         file.extend(&self.body);
         file
     }
+}
+
+/// Such as `POST /hooks HTTP/1.1`.
+struct RequestLine<'a> {
+    method: Method,
+    target: &'a str,
+    /// All that follows it.
+    rest: &'a [u8],
+}
+
+impl<'a> RequestLine<'a> {
+    fn at_start_of(file: &'a [u8]) -> Result<Self, ParseError> {
+        let mut rest = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
+        let line = loop {
+            let end = rest.iter().position(|&byte| byte == b'\n');
+            let (line, after) = rest.split_at(end.ok_or_else(|| invalid("no empty line follows the headers"))? + 1);
+            rest = after;
+            let line = line.trim_ascii();
+            if !line.is_empty() && !line.starts_with(b"#") && !line.starts_with(b"//") {
+                break str::from_utf8(line).unwrap_or_default();
+            }
+        };
+        let (method, target) = match line.split_ascii_whitespace().collect::<Vec<_>>()[..] {
+            [method, target] => (method.to_uppercase(), target),
+            [method, target, version] if version.to_uppercase().starts_with("HTTP/") => (method.to_uppercase(), target),
+            _ => Default::default(),
+        };
+        let is_a_method = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"].contains(&method.as_str());
+        if !is_a_method || !(target.starts_with('/') || target.contains("://")) {
+            return Err(invalid("the first line is not a method and a path"));
+        }
+        Ok(Self { method: method.parse().map_err(invalid)?, target, rest })
+    }
+}
+
+fn invalid(cause: impl ToString) -> ParseError {
+    ParseError::Head(cause.to_string())
 }
 
 fn first<'a>(mut fields: impl Iterator<Item = (Cow<'a, str>, Cow<'a, str>)>, name: &str) -> Option<String> {

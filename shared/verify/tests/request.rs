@@ -6,6 +6,9 @@ fn a_file_gives_its_body_byte_for_byte() {
         ("LF", "POST /a?b HTTP/1.1\nX-One: 1\n\n{}\n", "{}\n"),
         ("CRLF", "POST /a?b HTTP/1.1\r\nX-One: 1\r\n\r\n{\r\n\r\n}\r\n", "{\r\n\r\n}\r\n"),
         ("a byte order mark", "\u{feff}POST /a?b HTTP/1.1\nX-One: 1\n\n\u{feff}{}", "\u{feff}{}"),
+        ("HTTP/2", "POST /a?b HTTP/2 \nX-One: 1\n\n{}", "{}"),
+        ("no version", "POST /a?b\r\nX-One: 1\r\n\r\n{}", "{}"),
+        ("comments first", "### A refund\n\n// from the log\nPOST /a?b HTTP/1.0\nX-One: 1\n\n# {}", "# {}"),
         ("lower case", "post /a?b HTTP/1.1\nx-one:1\n\n", ""),
         ("an editor's newline", "POST /a?b HTTP/1.1\nX-One: 1\nContent-Length: 2\n\né\r\n", "é"),
         ("a declared newline", "POST /a?b HTTP/1.1\nX-One: 1\nContent-Length: 3\n\n{}\n", "{}\n"),
@@ -20,13 +23,12 @@ fn a_file_gives_its_body_byte_for_byte() {
 #[test]
 fn a_damaged_file_is_refused_with_its_cause() {
     let head = |cause: &str| ParseError::Head(cause.to_owned());
-    let stray = Request::parse(b"POST / HTTP/1.1 \n\n").err();
-    assert_eq!(stray, Some(head("a space follows HTTP/1.1, or a line ends in CR alone")));
     for (file, expected) in [
         ("POST / HTTP/1.1\nContent-Length: 3\n\n{}", ParseError::Length { declared: 3, actual: 2 }),
         ("POST / HTTP/1.1\nContent-Length: 1\n\n{}", ParseError::Length { declared: 1, actual: 2 }),
         ("POST / HTTP/1.1\nTransfer-Encoding: chunked\n\n0\r\n\r\n", ParseError::Chunked),
         ("POST / HTTP/1.1\nX-One: 1\n", head("no empty line follows the headers")),
+        ("X-One: 1\n\n{}", head("the first line is not a method and a path")),
         ("", head("no empty line follows the headers")),
         ("POST / HTTP/1.1\n{\"a\":1}", head("invalid header name")),
     ] {

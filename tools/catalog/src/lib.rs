@@ -15,6 +15,14 @@ pub struct Sample {
     pub file: &'static [u8],
 }
 
+impl Entry {
+    /// The sample that is sent when none is named: one whose first line is `# default`, or else the first event.
+    pub fn default_sample(&self) -> Option<&'static Sample> {
+        let marked = self.samples.iter().find(|sample| sample.file.starts_with(b"# default"));
+        marked.or(self.samples.iter().find(|sample| !sample.is_handshake()))
+    }
+}
+
 impl Sample {
     /// A handshake is answered and not stored.
     pub fn is_handshake(&self) -> bool {
