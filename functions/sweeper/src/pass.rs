@@ -128,8 +128,9 @@ impl Sweeper {
         let routes = self.routes.of(endpoint).await?;
         let ids: Vec<_> = entries.iter().map(|entry| entry.id()).collect();
         let mut events = Vec::new();
-        for (id, event) in self.inbox.events(endpoint, &ids).await? {
+        for (id, event) in self.inbox.events(endpoint, &ids, Read::Consistent).await? {
             match (event, marks.get(&id).cloned()) {
+                (Ok(stored), _) if stored.erased_at.is_some() => {}
                 (Ok(stored), None) => events.push(Sending::to_every_route(stored.message)),
                 (Ok(stored), Some(mark)) => events.push(Sending::to_owed_routes(stored.message, mark)),
                 (Err(error), _) if error.is_permanent() => self.give_up(endpoint, &id, &error, tally).await?,

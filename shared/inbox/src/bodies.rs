@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use flate2::Compression;
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder, ZlibEncoder};
+use jiff::Timestamp;
 use platform::Error;
 
 use crate::{Body, Inbox, Metadata, S3Object};
@@ -33,6 +34,20 @@ pub(crate) fn decompress(packed: &[u8], limit: usize) -> Result<Vec<u8>, Error> 
         return Err(Error::TooLarge { what: "the compressed body", limit });
     }
     Ok(bytes)
+}
+
+/// Starts the keys of all the bodies that came under this id.
+pub(crate) fn folder(endpoint: &str, id: &str) -> String {
+    format!("{endpoint}/{}/", &sha256(id.as_bytes())[..32])
+}
+
+impl S3Object {
+    pub(crate) fn checked(&self, bytes: Vec<u8>) -> Result<Vec<u8>, Error> {
+        if sha256(&bytes) != self.sha256 {
+            return Err(Error::unreadable("body in S3", "its SHA-256 is not the one that was stored"));
+        }
+        Ok(bytes)
+    }
 }
 
 impl Metadata {
@@ -66,17 +81,35 @@ impl Inbox {
     /// The digest in the key stops a different body with the same id from replacing the one that was acknowledged.
     pub(crate) async fn upload(&self, endpoint: &str, name: &str, bytes: Vec<u8>) -> Result<S3Object, Error> {
         let (size, digest) = (bytes.len(), sha256(&bytes));
-        let key = format!("{endpoint}/{}/{digest}", &sha256(name.as_bytes())[..32]);
+        let key = folder(endpoint, name) + &digest;
         self.put_object(&key, bytes).await?;
         Ok(S3Object { bucket: self.bucket.clone(), key, size, sha256: digest })
     }
 
     pub(crate) async fn download(&self, object: &S3Object) -> Result<Vec<u8>, Error> {
-        let bytes = self.get_object(&object.bucket, &object.key).await?;
-        if sha256(&bytes) != object.sha256 {
-            return Err(Error::unreadable("body in S3", "its SHA-256 is not the one that was stored"));
-        }
-        Ok(bytes)
+        object.checked(self.get_object(&object.bucket, &object.key).await?)
+    }
+
+    /// Takes the place of deleting it, which no receiver may do.
+    pub(crate) async fn empty_object(&self, key: &str) -> Result<(), Error> {
+        self.put_object(key, Vec::new()).await
+    }
+
+    pub(crate) async fn delete_object(&self, key: &str) -> Result<(), Error> {
+        let delete = self.aws.s3().delete_object().bucket(&self.bucket).key(key);
+        delete.send().await.map(drop).map_err(|error| Error::aws("S3 DeleteObject", error))
+    }
+
+    /// The key of each object under `prefix` that is not empty, and when it was written.
+    pub(crate) async fn objects(&self, prefix: &str) -> Result<Vec<(String, Timestamp)>, Error> {
+        let list = self.aws.s3().list_objects_v2().bucket(&self.bucket).prefix(prefix);
+        let pages = list.into_paginator().send().try_collect().await;
+        let pages = pages.map_err(|error| Error::aws("S3 ListObjectsV2", error))?;
+        let objects = pages.iter().flat_map(|page| page.contents()).filter(|object| object.size != Some(0));
+        let described = objects.filter_map(|object| {
+            Some((object.key.clone()?, Timestamp::from_second(object.last_modified?.secs()).ok()?))
+        });
+        Ok(described.collect())
     }
 
     pub(crate) async fn put_object(&self, key: &str, bytes: Vec<u8>) -> Result<(), Error> {

@@ -12,7 +12,7 @@ use crate::queue::batches;
 use crate::{Change, DeadLetter, Delivery, Inbox, Mark, Message, Metadata, Queues, route_id};
 
 /// A batch is at most 1 MB, so this also bounds the memory.
-const BATCHES_AT_ONCE: usize = 32;
+const BATCHES_AT_ONCE: usize = 64;
 
 /// What a route that may want an event makes of it.
 #[derive(Clone, Debug)]

@@ -154,7 +154,7 @@ impl Inbox {
     }
 
     /// The item with this key, and each replay's item of the same kind.
-    async fn with_replay_ids<T>(&self, key: &Key) -> Result<Vec<(Option<String>, T)>, Error>
+    pub(crate) async fn with_replay_ids<T>(&self, key: &Key) -> Result<Vec<(Option<String>, T)>, Error>
     where
         T: serde::de::DeserializeOwned,
     {

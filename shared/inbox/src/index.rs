@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use aws_sdk_dynamodb::operation::query::QueryOutput;
+use aws_sdk_dynamodb::types::Select;
 use jiff::Timestamp;
 use platform::Error;
 use serde::Deserialize;
@@ -91,12 +93,27 @@ pub(crate) fn variants_shard(endpoint: &str) -> String {
 impl Inbox {
     /// Reads up to `limit` entries and moves `page` past them. The index trails the table by a moment.
     pub async fn list(&self, page: &mut Page, limit: usize) -> Result<Vec<Listed>, Error> {
+        let reply = self.read_page(page, Select::AllProjectedAttributes, limit).await?;
+        reply.items.into_iter().flatten().map(from_item).collect()
+    }
+
+    /// How many entries are left from `page` on.
+    pub async fn count(&self, mut page: Page) -> Result<usize, Error> {
+        let mut count = 0;
+        while !page.is_finished() {
+            count += self.read_page(&mut page, Select::Count, usize::MAX).await?.count as usize;
+        }
+        Ok(count)
+    }
+
+    async fn read_page(&self, page: &mut Page, select: Select, limit: usize) -> Result<QueryOutput, Error> {
         let query = self
             .aws
             .dynamodb()
             .query()
             .table_name(&self.table)
             .index_name("by_time")
+            .select(select)
             .key_condition_expression("#shard = :shard AND stored_at BETWEEN :from AND :until")
             .expression_attribute_names("#shard", "shard")
             .expression_attribute_values(":shard", text(&page.shard))
@@ -105,9 +122,9 @@ impl Inbox {
             .scan_index_forward(page.order == Order::OldestFirst)
             .set_exclusive_start_key(page.after.clone())
             .limit(limit.try_into().unwrap_or(i32::MAX));
-        let reply = query.send().await.map_err(|error| Error::aws("DynamoDB Query", error))?;
-        page.after = reply.last_evaluated_key.filter(|key| !key.is_empty());
+        let mut reply = query.send().await.map_err(|error| Error::aws("DynamoDB Query", error))?;
+        page.after = reply.last_evaluated_key.take().filter(|key| !key.is_empty());
         page.finished = page.after.is_none();
-        reply.items.into_iter().flatten().map(from_item).collect()
+        Ok(reply)
     }
 }

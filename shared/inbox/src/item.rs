@@ -50,6 +50,8 @@ struct EventItem {
     query: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     content: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    erased_at: Option<Timestamp>,
     #[serde(flatten)]
     body: ItemBody,
 }
@@ -90,6 +92,8 @@ impl ItemBody {
 pub struct Stored {
     /// The event, as it is queued.
     pub message: Message,
+    /// When it was erased. It then has an empty body, and only its id, type and time of arrival.
+    pub erased_at: Option<Timestamp>,
     /// The digest of the content, if the body is in S3 and so cannot give it.
     pub(crate) content: Option<String>,
 }
@@ -123,7 +127,7 @@ impl Stored {
             ItemBody::Compressed(packed) => decompress(&packed, MAX_MESSAGE_BYTES)?.into(),
             ItemBody::S3(object) => Body::S3(object.owned_by(key.endpoint())?),
         };
-        Ok(Self { message: Message { metadata, body }, content: item.content })
+        Ok(Self { message: Message { metadata, body }, erased_at: item.erased_at, content: item.content })
     }
 }
 
@@ -165,13 +169,19 @@ impl Inbox {
             stage: message.stage,
             query: message.query.clone(),
             content: if let ItemBody::S3(_) = body { pending.content() } else { None },
+            erased_at: None,
             body,
         })
     }
 
     /// Those of the events that are still kept, by id.
-    pub async fn events(&self, endpoint: &str, ids: &[&str]) -> Result<HashMap<String, Result<Stored, Error>>, Error> {
-        let items = self.get_many(ids.iter().map(|id| Key::new(endpoint, id, EVENT)), Read::Consistent).await?;
+    pub async fn events(
+        &self,
+        endpoint: &str,
+        ids: &[&str],
+        read: Read,
+    ) -> Result<HashMap<String, Result<Stored, Error>>, Error> {
+        let items = self.get_many(ids.iter().map(|id| Key::new(endpoint, id, EVENT)), read).await?;
         Ok(items.into_iter().map(|(key, item)| (key.id().to_owned(), Stored::from_item(item))).collect())
     }
 }

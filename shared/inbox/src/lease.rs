@@ -1,9 +1,10 @@
-//! The right of one handler to act alone on a subject.
+//! The right to act alone: a handler's on a subject, or hookctl's on a parameter.
 
 use jiff::Timestamp;
-use platform::random_id;
+use platform::{Error, random_id};
 
-use crate::table::{AttributeValue, Item, number, number_in, text};
+use crate::Inbox;
+use crate::table::{AttributeValue, Item, Key, Update, Write, number, number_in, text};
 
 /// Holds for an item that nobody else has a live lease on. Our own token is there if the SDK retried a write whose
 /// answer was lost.
@@ -41,6 +42,26 @@ impl Lease {
             (":at", number(Timestamp::now().as_millisecond())),
         ]
     }
+}
+
+impl Inbox {
+    /// Takes the lock with this name, and says whether it was free.
+    pub async fn lock(&self, name: &str, lease: &Lease) -> Result<bool, Error> {
+        let take = Update { set: SET, only_if: Some(IS_FREE), values: lease.held() };
+        Ok(matches!(self.update(&lock_key(name), take).await?, Write::Done))
+    }
+
+    /// Lets go of it, unless it has run out and someone else has it.
+    pub async fn unlock(&self, name: &str, lease: &Lease) -> Result<(), Error> {
+        self.update(&lock_key(name), Update { set: SET, only_if: Some(IS_OURS), values: lease.released() })
+            .await
+            .map(drop)
+    }
+}
+
+/// No endpoint's name starts with an underscore.
+fn lock_key(name: &str) -> Key {
+    Key::new("_locks", name, "lock")
 }
 
 /// Whether the lease in this item is still running.

@@ -1,7 +1,6 @@
 //! What the relay, the sweeper and hookctl write down about an endpoint.
 
 use std::collections::HashMap;
-use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
 use platform::Error;
@@ -33,8 +32,19 @@ struct SecretUseItem {
 struct ReplayItem {
     #[serde(flatten)]
     key: Key,
-    since: Timestamp,
-    until: Timestamp,
+    #[serde(flatten)]
+    saved: SavedReplay,
+}
+
+/// What it takes to resume a replay.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SavedReplay {
+    /// When its first event was stored. "The last two days" would be other events an hour later.
+    pub since: Timestamp,
+    /// When its last was.
+    pub until: Timestamp,
+    /// The rest of its filter, as hookctl wrote it. Release 0.1.0 saved none.
+    pub filter: Option<String>,
 }
 
 fn sweep_key(endpoint: &str, pass: &str) -> Key {
@@ -87,25 +97,13 @@ impl Inbox {
         Ok(uses)
     }
 
-    /// Saves the times that a replay covers. Resuming needs them, since "the last two days" is other events an hour
-    /// later.
-    pub async fn save_replay(
-        &self,
-        endpoint: &str,
-        replay_id: &str,
-        times: RangeInclusive<Timestamp>,
-    ) -> Result<(), Error> {
-        let (since, until) = times.into_inner();
-        self.put(self.item(&ReplayItem { key: replay_key(endpoint, replay_id), since, until })).await
+    /// Saves what a replay covers.
+    pub async fn save_replay(&self, endpoint: &str, replay_id: &str, saved: SavedReplay) -> Result<(), Error> {
+        self.put(self.item(&ReplayItem { key: replay_key(endpoint, replay_id), saved })).await
     }
 
-    /// The times that were saved for a replay, if there was one with this id.
-    pub async fn replay_times(
-        &self,
-        endpoint: &str,
-        replay_id: &str,
-    ) -> Result<Option<RangeInclusive<Timestamp>>, Error> {
-        let saved: Option<ReplayItem> = self.get(replay_key(endpoint, replay_id)).await?;
-        Ok(saved.map(|saved| saved.since..=saved.until))
+    /// What was saved for a replay, if there was one with this id.
+    pub async fn saved_replay(&self, endpoint: &str, replay_id: &str) -> Result<Option<SavedReplay>, Error> {
+        self.get(replay_key(endpoint, replay_id)).await
     }
 }

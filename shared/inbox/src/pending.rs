@@ -21,7 +21,7 @@ const MAX_QUERY_BYTES: usize = 128 << 10;
 pub(crate) const MAX_BATCH_BYTES: usize = 16 << 20;
 /// A sender's clock may be this far ahead. An event's time beyond that is wrong or forged, and is left out.
 pub(crate) const MAX_CLOCK_LEAD: Duration = Duration::from_mins(5);
-const HASHED: &str = "sha256:";
+pub(crate) const HASHED: &str = "sha256:";
 
 /// An event that is not stored yet. Only a [`Verified`] request or a spill queue makes one, so nothing unverified can
 /// be stored.

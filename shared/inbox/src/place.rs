@@ -74,6 +74,10 @@ impl Place {
             return Next::Stop(Kept { outcome: Outcome::Duplicate, id: self.id });
         }
         let kind = &pending.message.kind;
+        // An erased event has no content to compare, and must not come back as a variant.
+        if holder.is_some_and(|holder| holder.erased_at.is_some() && holder.message.kind == *kind) {
+            return Next::Stop(Kept { outcome: Outcome::Duplicate, id: self.id });
+        }
         if self == Self::first(pending) && holder.is_some_and(|holder| holder.message.kind != *kind) {
             // The sender's id names an object, not an event. A retry of this request comes to the same new id.
             let id = bounded(format!("{}~{}", self.id, kind.as_deref().unwrap_or_default()));
@@ -88,7 +92,9 @@ impl Place {
 
 fn has_same_content(holder: &Stored, pending: &Pending) -> bool {
     let (old, new) = (&holder.message, &pending.message);
-    if pending.dedupe.signed_headers.iter().any(|name| old.headers.get(name) != new.headers.get(name)) {
+    if holder.erased_at.is_some()
+        || pending.dedupe.signed_headers.iter().any(|name| old.headers.get(name) != new.headers.get(name))
+    {
         return false;
     }
     // Most retries are the same byte for byte.

@@ -161,12 +161,18 @@ impl Inbox {
         Ok(items.into_iter().map(Rejected::from_item).collect())
     }
 
+    /// All of them, with those that have expired and that DynamoDB has yet to delete.
+    pub async fn rejected_and_lingering(&self, endpoint: &str) -> Result<Vec<Rejected>, Error> {
+        let items = self.get_prefixed(&Key::of_endpoint(endpoint, PREFIX), "", usize::MAX).await?;
+        Ok(items.into_iter().map(Rejected::from_item).collect())
+    }
+
     /// The kept request with this id.
     pub async fn rejected_by_id(&self, endpoint: &str, id: &str) -> Result<Option<Rejected>, Error> {
         self.get(Key::of_endpoint(endpoint, format!("{PREFIX}{id}"))).await
     }
 
-    /// Deletes a kept request, once its events are stored.
+    /// Deletes a kept request, once its events are stored or are to be erased.
     pub async fn forget_rejected(&self, rejected: &Rejected) -> Result<(), Error> {
         self.delete(&rejected.key).await
     }

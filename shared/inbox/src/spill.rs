@@ -15,6 +15,9 @@ use crate::{Body, Inbox, Message, Pending, Queues, S3Object, VERSION};
 /// Starts the keys of spill messages in S3. No endpoint's name starts like this.
 const PARKED: &str = "_spill/";
 
+/// A batch in S3 is named like the body of an event with this id, which no event has.
+pub(crate) const BATCH_NAME: &str = "";
+
 /// What to do with events that are too large for one message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packing {
@@ -98,20 +101,32 @@ impl Inbox {
         let text = text.map_err(|cause| Error::unreadable("spill message in S3", cause.utf8_error()))?;
         self.send(&queues.spill(endpoint), text).await?;
         // Delete after the send: a crash between the two then repeats the message instead of losing it.
-        let delete = self.aws.s3().delete_object().bucket(&self.bucket).key(key);
-        delete.send().await.map(drop).map_err(|error| Error::aws("S3 DeleteObject", error))
+        self.delete_object(&key).await
     }
 
     /// Opens a message from `endpoint`'s spill queue. The queue says whose events they are: a receiver's role can
     /// write anything into its own queue, and must not reach another endpoint's keys that way.
-    pub(crate) async fn open_spill_message(&self, endpoint: &str, text: &str) -> Result<Vec<Pending>, Error> {
-        let events: Vec<Spilled> = match decode_versioned::<Spill>("spill message", text)?.content {
-            Content::Plain(events) => events.into_owned(),
-            Content::S3(object) => json::decode("spilled batch", &self.download(&object.owned_by(endpoint)?).await?)?,
+    ///
+    /// If the events were in S3, this also gives their key.
+    pub(crate) async fn open_spill_message(
+        &self,
+        endpoint: &str,
+        text: &str,
+    ) -> Result<(Vec<Pending>, Option<String>), Error> {
+        Ok(match decode_versioned::<Spill>("spill message", text)?.content {
+            Content::Plain(events) => (into_pending(endpoint, events.into_owned()), None),
+            Content::S3(object) => {
+                let object = object.owned_by(endpoint)?;
+                let array = self.get_object(&object.bucket, &object.key).await?;
+                // It is emptied once its events are stored, so this message is a spare copy.
+                if array.is_empty() {
+                    return Ok((Vec::new(), None));
+                }
+                (open_batch(endpoint, &object.checked(array)?)?, Some(object.key))
+            }
             // Escaping makes text at most six times as long.
-            Content::Compressed(packed) => json::decode("spilled batch", &decompress(&packed, 6 * MAX_BATCH_BYTES)?)?,
-        };
-        Ok(events.into_iter().map(|event| event.into_pending(endpoint)).collect())
+            Content::Compressed(packed) => (open_batch(endpoint, &decompress(&packed, 6 * MAX_BATCH_BYTES)?)?, None),
+        })
     }
 
     async fn spill_message(&self, events: &[Pending], packing: Packing) -> Result<String, Error> {
@@ -128,7 +143,7 @@ impl Inbox {
         }
         let array = json::encode(&spilled).into_bytes();
         let text = message(match packing {
-            Packing::InS3 => Content::S3(self.upload(endpoint_of(events), "", array).await?),
+            Packing::InS3 => Content::S3(self.upload(endpoint_of(events), BATCH_NAME, array).await?),
             Packing::Compressed => Content::Compressed(compress(&array)),
         });
         if text.len() > MAX_MESSAGE_BYTES {
@@ -136,6 +151,14 @@ impl Inbox {
         }
         Ok(text)
     }
+}
+
+pub(crate) fn open_batch(endpoint: &str, array: &[u8]) -> Result<Vec<Pending>, Error> {
+    Ok(into_pending(endpoint, json::decode("spilled batch", array)?))
+}
+
+fn into_pending(endpoint: &str, events: Vec<Spilled>) -> Vec<Pending> {
+    events.into_iter().map(|event| event.into_pending(endpoint)).collect()
 }
 
 fn endpoint_of(events: &[Pending]) -> &str {

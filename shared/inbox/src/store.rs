@@ -102,10 +102,19 @@ impl Inbox {
                     if kept.outcome == Outcome::VariantDropped {
                         Box::pin(self.count_dropped_variant(&pending.message.endpoint, &kept.id)).await?;
                     }
+                    if holder.is_some_and(|holder| holder.erased_at.is_some()) {
+                        Box::pin(self.take_back(&body)).await?;
+                    }
                     return Ok(kept);
                 }
             }
         }
+    }
+
+    /// A large body goes to S3 before the put. If the put shows that nothing will point at it, it must not stay there,
+    /// where no erasure would find it.
+    async fn take_back(&self, body: &ItemBody) -> Result<(), Error> {
+        if let ItemBody::S3(object) = body { self.empty_object(&object.key).await } else { Ok(()) }
     }
 
     /// An event with no id is written together with a marker, whose key is the digest of its content.
@@ -124,7 +133,7 @@ impl Inbox {
                 .expression_attribute_values(":from", number(from))
                 .expression_attribute_values(":until", number(until))
                 .return_values_on_condition_check_failure(AllOld),
-            put(self.event_item(pending, &place, body)).condition_expression(IS_NEW),
+            put(self.event_item(pending, &place, body.clone())).condition_expression(IS_NEW),
         ];
         let writes = puts.map(|put| TransactWriteItem::builder().put(put.build().expect("has an item")).build());
 
@@ -138,6 +147,10 @@ impl Inbox {
             };
             let because = |code| reasons.iter().find(|reason| reason.code() == Some(code));
             if let Some(refusal) = because("ConditionalCheckFailed") {
+                // The second reason is the event's. If its put would have passed, this copy is not in the table.
+                if reasons.get(1).is_some_and(|reason| reason.code() == Some("None")) {
+                    self.take_back(&body).await?;
+                }
                 // A duplicate takes the id that the first copy was given.
                 let first = refusal.item().and_then(|found| text_in(found, "event_id"));
                 return Ok(Kept { outcome: Outcome::Duplicate, id: first.unwrap_or(&message.id).to_owned() });

@@ -35,7 +35,7 @@ impl StreamRecord {
     pub fn into_new_event(self) -> Option<Result<Stored, Error>> {
         let item = self.dynamodb.new_image;
         let is_event = matches!(item.get("sk"), Some(AttributeValue::S(sk)) if sk == EVENT);
-        if self.name != "INSERT" || !is_event {
+        if self.name != "INSERT" || !is_event || item.contains_key("erased_at") {
             return None;
         }
         Some(Stored::from_item(item))

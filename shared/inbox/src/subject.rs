@@ -33,9 +33,13 @@ struct Position {
     to_record: i128,
 }
 
+pub(crate) fn key(route_id: &str, subject: &str) -> Key {
+    Key::new(route_id, subject, "subject")
+}
+
 impl Position {
     fn of(event: &Metadata) -> Option<Self> {
-        let key = Key::new(&event.route_id(), event.subject.as_ref()?, "subject");
+        let key = key(&event.route_id(), event.subject.as_ref()?);
         // Many providers give whole seconds, so ties are common. A nanosecond breaks those that the types can.
         let own = event.occurred_at?.as_nanosecond()
             + match event.stage {

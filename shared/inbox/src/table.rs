@@ -275,7 +275,7 @@ impl Inbox {
             .key_condition_expression("pk = :pk AND sk BETWEEN :first AND :last")
             .expression_attribute_values(":pk", text(&prefix.pk))
             .expression_attribute_values(":first", text(format!("{}{from}", prefix.sk)))
-            .expression_attribute_values(":last", text(format!("{}~", prefix.sk)));
+            .expression_attribute_values(":last", text(format!("{}{}", prefix.sk, char::MAX)));
         let (mut items, mut found) = (query.into_paginator().items().send(), Vec::new());
         while found.len() < limit
             && let Some(item) = items.try_next().await.map_err(|error| Error::aws("DynamoDB Query", error))?

@@ -31,6 +31,8 @@ impl Unstored<'_> {
 
     /// What follows if that item is `found`. `None` if it does not stand in the way of the put.
     fn after_finding(&self, found: &Item) -> Option<Next> {
+        // A body in S3 may have to be taken back, which the put sees to.
+        self.pending.message.body.inline()?;
         match &self.pending.dedupe.marker {
             Some(marker) => marker.duplicate(self.pending, found).map(Next::Stop),
             None => Some(self.place.clone().taken_by(Stored::from_item(found.clone()).ok().as_ref(), self.pending)),
@@ -43,16 +45,25 @@ impl Inbox {
     pub async fn unspill(&self, endpoint: &str, text: &str, deadline: Instant) -> Progress {
         let mut progress = Progress::default();
         let work = async {
-            let events = self.open_spill_message(endpoint, text).await?;
-            let mut left: Vec<_> =
-                events.iter().map(|pending| Unstored { pending, place: Place::first(pending) }).collect();
-            if left.len() > READ_FIRST_ABOVE_EVENTS {
-                left = self.without_stored(left, &mut progress.kept).await;
+            let (events, batch_key) = self.open_spill_message(endpoint, text).await?;
+            self.store_spilled(&events, &mut progress.kept).await?;
+            // The table has them now, and an erasure looks only there.
+            match batch_key {
+                Some(key) => self.empty_object(&key).await,
+                None => Ok(()),
             }
-            self.put_while_it_helps(left, &mut progress.kept).await
         };
         progress.failure = Error::by(deadline, "storing the spilled events", work).await.err();
         progress
+    }
+
+    pub(crate) async fn store_spilled(&self, events: &[Pending], kept: &mut Vec<Kept>) -> Result<(), Error> {
+        let mut left: Vec<_> =
+            events.iter().map(|pending| Unstored { pending, place: Place::first(pending) }).collect();
+        if left.len() > READ_FIRST_ABOVE_EVENTS {
+            left = self.without_stored(left, kept).await;
+        }
+        self.put_while_it_helps(left, kept).await
     }
 
     /// Leaves out the events that an earlier try stored. The table itself is the record of progress: reading a hundred

@@ -5,7 +5,7 @@ use platform::Error;
 use crate::table::{self, Key, Update, number};
 use crate::{Inbox, Stored};
 
-const PREFIX: &str = "variant#";
+pub(crate) const PREFIX: &str = "variant#";
 /// The sort key of the count of variants that there was no room for.
 const DROPPED: &str = "variant#dropped";
 

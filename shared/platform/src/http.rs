@@ -64,15 +64,25 @@ pub struct Answer {
 impl Answer {
     /// As much of the body as comes in time, up to about 64 KB. Reading all of it frees the connection for the next
     /// request.
-    pub async fn read(mut self, within: Duration) -> Vec<u8> {
+    pub async fn read(self, within: Duration) -> Vec<u8> {
+        self.read_up_to(64 << 10, within).await
+    }
+
+    /// Likewise, for an answer that may be longer.
+    pub async fn read_up_to(mut self, limit: usize, within: Duration) -> Vec<u8> {
         let (mut bytes, deadline) = (Vec::new(), Instant::now() + within);
-        while bytes.len() < 64 << 10
+        while bytes.len() < limit
             && let Ok(Some(Ok(frame))) = timeout_at(deadline, self.body.frame()).await
         {
             bytes.extend(frame.into_data().unwrap_or_default());
         }
         bytes
     }
+}
+
+/// Whether this error of [`Http::deliver`] means that no connection could be made, so nothing was sent.
+pub fn is_unreachable(error: &(dyn std::error::Error + 'static)) -> bool {
+    error.downcast_ref().is_some_and(legacy::Error::is_connect)
 }
 
 impl Http {

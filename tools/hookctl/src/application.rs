@@ -1,12 +1,12 @@
-//! Posts a replay to an application, in place of the queues.
+//! Posts stored events straight to an application, for `replay --to` and `listen`.
 
-use anyhow::{Result, ensure};
-use inbox::{DEFAULT_ROUTE, Message};
+use anyhow::{Result, bail};
+use inbox::{Choice, DEFAULT_ROUTE, Message};
 use platform::http::Http;
 use routes::forward::Post;
 use routes::{SignAs, Text};
 use verify::Secrets;
-use verify::http::{HeaderMap, HeaderName};
+use verify::http::{HeaderMap, HeaderName, StatusCode};
 
 use crate::stack::{Endpoint, FORWARDER, Stack};
 use crate::{secrets, send};
@@ -23,7 +23,7 @@ pub struct Application {
 
 impl Application {
     /// Checks `url`, and finds the secret to sign with. By default the signature is the one that the application expects.
-    pub(super) async fn new(
+    pub async fn new(
         stack: &Stack,
         endpoint: &Endpoint,
         route: Option<&str>,
@@ -55,7 +55,16 @@ impl Application {
         Ok(Self { url, route, sign_as, headers, secrets, http: stack.inbox.aws.http() })
     }
 
-    pub(super) async fn post(&self, stack: &Stack, endpoint: &Endpoint, message: Message) -> Result<()> {
+    /// Gives the status of the answer, or `None` if the route does not want the event.
+    pub async fn post(&self, stack: &Stack, endpoint: &Endpoint, message: Message) -> Result<Option<StatusCode>> {
+        if self.route.is_some() {
+            match endpoint.routes.choose(&stack.inbox, &message, Some(self.route.as_slice())).await.pop() {
+                Some((_, Choice::Wanted)) => {}
+                Some((_, Choice::FilterFailed(cause))) => bail!("{cause}"),
+                Some((_, Choice::Undecided(error))) => return Err(error.into()),
+                None => return Ok(None),
+            }
+        }
         let Message { mut metadata, body } = message;
         self.route.as_deref().unwrap_or(DEFAULT_ROUTE).clone_into(&mut metadata.route);
         let provider = match self.sign_as {
@@ -66,7 +75,6 @@ impl Application {
         let route = self.route.as_ref().map(|name| &endpoint.routes.by_name[name]);
         let (status, _) =
             send::post(&self.http, post.request(&metadata, stack.inbox.body(body).await?, route)?).await?;
-        ensure!(status.is_success(), "the answer was {status}");
-        Ok(())
+        Ok(Some(status))
     }
 }

@@ -30,12 +30,15 @@ pub(crate) async fn fetch(
 ) -> Result<Vec<Fetched>> {
     let (name, all_routes) = (&endpoint.name, endpoint.routes.names());
     let ids: Vec<_> = planned.iter().map(|event| event.id.as_str()).collect();
-    let (mut found, states) =
-        tokio::try_join!(stack.inbox.events(name, &ids), stack.inbox.states(name, &all_routes, &ids))?;
+    let (mut found, states) = tokio::try_join!(
+        stack.inbox.events(name, &ids, Read::Consistent),
+        stack.inbox.states(name, &all_routes, &ids)
+    )?;
     let mut fetched = Vec::new();
     for (event, mut routes) in planned.iter().zip(states) {
         routes.retain(|on| event.routes.contains(&on.route));
         match found.remove(&event.id) {
+            Some(Ok(stored)) if stored.erased_at.is_some() => run.leave_out(),
             Some(Ok(stored)) => fetched.push(Fetched { message: stored.message, routes }),
             Some(Err(error)) => run.record(&event.id, Err(error.into())),
             None => {
@@ -89,7 +92,8 @@ pub(crate) fn record(run: &mut Run<'_>, id: &str, results: &[&Enqueued]) {
     if let Some((route, error)) = results.iter().flat_map(|result| &result.failed).next() {
         run.record(id, Err(anyhow!("on the route {route}, {error}")));
     } else if let Some(route) = results.iter().flat_map(|result| &result.dead).next() {
-        run.record(id, Err(anyhow!("the filter of {route} failed on it; `hookctl events show` has the error")));
+        let id_word = shlex::try_quote(id).unwrap_or_default();
+        run.record(id, Err(anyhow!("the filter of {route} failed; `hookctl events show {id_word}` has the error")));
     } else if results.iter().all(|result| result.is_unrouted()) {
         run.leave_out();
     } else {

@@ -1,20 +1,17 @@
-//! Single events and their variants, and new events as they come.
+//! Single events and their variants.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Context, Result, bail};
-use inbox::{Body, Message, Metadata, OnRoute, Page, S3Object, State, Step, Stored};
+use anyhow::{Context, Result, bail, ensure};
+use futures_util::future::try_join_all;
+use inbox::{Body, Message, Metadata, OnRoute, Page, Read, S3Object, State, Step, Stored};
 use jiff::Timestamp;
 use routes::forward;
 use serde::Serialize;
 use verify::Request;
 
-use crate::query::{self, Filter, Found};
-use crate::stack::{Endpoint, Stack};
-
-/// A tail reads this far back each time, since the index trails the table.
-const INDEX_DELAY: Duration = Duration::from_secs(10);
+use crate::query::{self, Found};
+use crate::stack::Stack;
 
 /// Names an event, or one of its variants.
 #[derive(Clone)]
@@ -32,6 +29,8 @@ pub struct Details {
     pub body_bytes: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body_s3: Option<S3Object>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub erased_at: Option<Timestamp>,
     /// The [`query::overall`] state of its first deliveries.
     pub state: State,
     pub routes: Vec<OnRoute>,
@@ -49,15 +48,28 @@ pub struct Variant {
 }
 
 impl EventName {
+    /// Looks for the id in every endpoint.
+    pub async fn find(stack: &Stack, id: String, variant: Option<u32>) -> Result<Self> {
+        let (endpoints, ids) = (stack.endpoints(None).await?, [id.as_str()]);
+        let reads = endpoints.iter().map(|endpoint| stack.inbox.events(&endpoint.name, &ids, Read::Consistent));
+        let found = endpoints.iter().zip(try_join_all(reads).await?).filter(|(_, found)| !found.is_empty());
+        match found.map(|(endpoint, _)| endpoint.name.as_str()).collect::<Vec<_>>()[..] {
+            [] => bail!("no endpoint has an event {id}; `hookctl events list` shows those that are kept"),
+            [only] => Ok(Self { endpoint: only.to_owned(), id, variant }),
+            ref several => bail!("{} each have an event {id}; name the endpoint before the id", several.join(" and ")),
+        }
+    }
+
     pub async fn fetch(&self, stack: &Stack) -> Result<Stored> {
         let Self { endpoint, id, variant } = self;
         if let Some(number) = variant {
             let kept = stack.inbox.variants(endpoint, id).await?.kept;
             return kept.into_iter().find(|kept| kept.message.variant == *variant).with_context(|| {
+                let id = shlex::try_quote(id).unwrap_or_default();
                 format!("{id} has no variant {number}; `hookctl events show {endpoint} {id}` lists those that it has")
             });
         }
-        let Some(event) = stack.inbox.events(endpoint, &[id]).await?.remove(id) else {
+        let Some(event) = stack.inbox.events(endpoint, &[id], Read::Consistent).await?.remove(id) else {
             // A misspelt endpoint has a better error of its own.
             stack.endpoint(endpoint).await?;
             bail!("{endpoint} has no event {id}; `hookctl events list {endpoint}` shows those that are kept");
@@ -68,7 +80,7 @@ impl EventName {
     /// With a `route`, it leaves out the others.
     pub async fn details(&self, stack: &Stack, route: Option<&str>) -> Result<Details> {
         let (stored, endpoint) = tokio::join!(self.fetch(stack), stack.endpoint(&self.endpoint));
-        let Message { metadata, body } = stored?.message;
+        let Stored { message: Message { metadata, body }, erased_at, .. } = stored?;
         // The events of an endpoint that was removed can still be read.
         let endpoint = if route.is_some() { endpoint? } else { endpoint.unwrap_or_default() };
         let (names, ids) = (endpoint.route_names(route)?, [self.id.as_str()]);
@@ -91,6 +103,7 @@ impl EventName {
             metadata,
             body_bytes: body.size(),
             body_s3: if let Body::S3(object) = body { Some(object) } else { None },
+            erased_at,
             state: query::overall(&routes),
             routes,
             history,
@@ -99,16 +112,18 @@ impl EventName {
         })
     }
 
-    /// The exact bytes.
-    pub async fn body(&self, stack: &Stack) -> Result<Vec<u8>> {
-        Ok(stack.inbox.body(self.fetch(stack).await?.message.body).await?)
+    /// The event, and its exact bytes.
+    pub async fn body(&self, stack: &Stack) -> Result<(Metadata, Vec<u8>)> {
+        let Stored { message: Message { metadata, body }, erased_at, .. } = self.fetch(stack).await?;
+        ensure!(erased_at.is_none(), "{} was erased", self.id);
+        Ok((metadata, stack.inbox.body(body).await?))
     }
 
     /// The event as an unsigned sample.
     pub async fn export(&self, stack: &Stack) -> Result<Request> {
         let provider = stack.endpoint(&self.endpoint).await?.provider()?;
-        let Message { metadata, body } = self.fetch(stack).await?.message;
-        Ok(forward::as_sent_by(provider, &metadata, stack.inbox.body(body).await?)?)
+        let (metadata, body) = self.body(stack).await?;
+        Ok(forward::as_sent_by(provider, &metadata, body)?)
     }
 }
 
@@ -122,35 +137,20 @@ pub async fn variants(stack: &Stack, endpoint: &str, limit: usize) -> Result<Vec
     Ok(found)
 }
 
-/// Follows new events.
-pub struct Tail {
-    endpoints: Vec<Endpoint>,
-    filter: Filter,
-    start: Timestamp,
-    /// When each event that the next look will find again was stored, by endpoint and id.
-    seen: HashMap<(String, String), Timestamp>,
-}
-
-impl Tail {
-    /// With a `route`, an event is shown once it has been sent there.
-    pub fn new(endpoints: Vec<Endpoint>, route: Option<String>, kind: Option<String>, start: Timestamp) -> Self {
-        let mut filter = Filter { route, kind, since: Some(start), ..Filter::default() }.for_listing();
-        filter.states.retain(|&state| state != State::Stored);
-        Self { endpoints, filter, start, seen: HashMap::new() }
+/// The events as queue messages that hold their whole body, in the same order. One that has gone since is left out.
+pub async fn whole(stack: &Stack, events: &[Found]) -> Result<Vec<Message>> {
+    let mut found = HashMap::new();
+    for endpoint in BTreeSet::from_iter(events.iter().map(|event| &event.endpoint)) {
+        let ids: Vec<_> = events.iter().filter(|event| event.endpoint == *endpoint).map(|event| &*event.id).collect();
+        found.insert(endpoint, stack.inbox.events(endpoint, &ids, Read::Consistent).await?);
     }
-
-    /// The events that were stored since the last call, oldest first.
-    pub async fn look(&mut self, stack: &Stack) -> Result<Vec<Found>> {
-        let next_since = self.start.max(Timestamp::now() - INDEX_DELAY);
-        let mut new = Vec::new();
-        for event in query::find(stack, &self.endpoints, &self.filter, usize::MAX, None, &|_| {}).await? {
-            if self.seen.insert((event.endpoint.clone(), event.id.clone()), event.stored_at).is_none() {
-                new.push(event);
-            }
+    let mut messages = Vec::new();
+    for event in events {
+        let Some(stored) = found.get_mut(&event.endpoint).and_then(|by_id| by_id.remove(&event.id)) else { continue };
+        let cannot_open = || format!("{} cannot be opened", event.id);
+        if let Stored { message: Message { metadata, body }, erased_at: None, .. } = stored.with_context(cannot_open)? {
+            messages.push(Message { metadata, body: stack.inbox.body(body).await.with_context(cannot_open)?.into() });
         }
-        self.seen.retain(|_, stored_at| stored_at.as_millisecond() >= next_since.as_millisecond());
-        self.filter.since = Some(next_since);
-        new.reverse();
-        Ok(new)
     }
+    Ok(messages)
 }

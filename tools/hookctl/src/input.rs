@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 use std::{fs, io};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use verify::Request;
 use verify::http::{HeaderName, HeaderValue};
@@ -24,10 +24,13 @@ pub fn text<'a>(bytes: &'a [u8], what: &str) -> Result<&'a str> {
     text.with_context(|| format!("the {what} is not UTF-8 text; save it as UTF-8, not UTF-16"))
 }
 
-/// One of the provider's samples by name, its first by default; else a `.http` file; else any file, as the body.
+/// One of the provider's samples by name, or its default one; else a file that holds a request; else any file, as the body.
 pub fn sample(entry: &catalog::Entry, name: Option<&Path>) -> Result<Request> {
-    let wanted = |sample: &&catalog::Sample| name.map_or(!sample.is_handshake(), |name| name == sample.name);
-    if let Some(sample) = entry.samples.iter().find(wanted) {
+    let sample = match name {
+        Some(name) => entry.samples.iter().find(|sample| name == sample.name),
+        None => entry.default_sample(),
+    };
+    if let Some(sample) = sample {
         return Request::parse(sample.file).with_context(|| format!("in events/{}/{}.http", entry.name, sample.name));
     }
     let Some(path) = name.filter(|&path| path == "-" || path.exists()) else {
@@ -35,7 +38,10 @@ pub fn sample(entry: &catalog::Entry, name: Option<&Path>) -> Result<Request> {
         bail!("no such file or sample; {} has these samples: {}", entry.name, names.join(", "));
     };
     let bytes = read(path)?;
-    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("http")) {
+    ensure_not_utf16(&bytes, path)?;
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("http"))
+        || Request::starts_like_one(&bytes)
+    {
         return Request::parse(&bytes).with_context(|| format!("in {}", path.display()));
     }
     let mut request = Request::post(bytes);
@@ -51,6 +57,7 @@ pub fn sample(entry: &catalog::Entry, name: Option<&Path>) -> Result<Request> {
 /// A request saved as HTTP text, or as the event that Lambda got.
 pub fn captured(path: &Path) -> Result<Request> {
     let bytes = read(path)?;
+    ensure_not_utf16(&bytes, path)?;
     let unmarked = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     let request = if unmarked.trim_ascii_start().starts_with(b"{") {
         let event = serde_json::from_slice::<LambdaEvent>(unmarked);
@@ -61,6 +68,14 @@ pub fn captured(path: &Path) -> Result<Request> {
         Request::parse(&bytes).map_err(Into::into)
     };
     request.with_context(|| format!("in {}", path.display()))
+}
+
+/// Windows' editors and its `>` can save a request so, and it would then pass for a binary body.
+fn ensure_not_utf16(bytes: &[u8], path: &Path) -> Result<()> {
+    let Some(text) = bytes.strip_prefix(b"\xff\xfe").or(bytes.strip_prefix(b"\xfe\xff")) else { return Ok(()) };
+    let ascii: Vec<_> = text.iter().copied().filter(|&byte| byte != 0).collect();
+    ensure!(!Request::starts_like_one(&ascii), "{} is UTF-16; save it as UTF-8 text", path.display());
+    Ok(())
 }
 
 pub fn set_headers(request: &mut Request, headers: &[(String, String)]) -> Result<()> {
@@ -83,4 +98,9 @@ pub fn time(text: &str) -> Result<Timestamp> {
     let ago = || Timestamp::now().checked_sub(duration(text).ok()?.abs()).ok();
     let time = text.parse().ok().or_else(|| format!("{text}T00:00Z").parse().ok()).or_else(ago);
     time.context("expected a duration before now (2h, 3d), a date, or a time with its offset (2027-01-02T15:04:05Z)")
+}
+
+/// Likewise for the end of a period, where a date means the whole of that day.
+pub fn end_time(text: &str) -> Result<Timestamp> {
+    format!("{text}T23:59:59.999Z").parse().or_else(|_| time(text))
 }

@@ -3,11 +3,15 @@
 //! Nothing here prints or asks. An operation returns data, and one that takes long reports its [`Progress`]. One that
 //! changes many things is planned first, so that its caller can show the count and ask. `src/cli/` is the command line.
 
+pub mod application;
+pub mod backfill;
 pub mod bulk;
 pub mod check;
 mod deliver;
+pub mod erase;
 pub mod events;
 pub mod explain;
+pub mod follow;
 mod functions;
 pub mod input;
 pub mod lambda_event;
@@ -27,8 +31,14 @@ pub mod status;
 /// One step of a long operation.
 #[derive(Debug)]
 pub enum Progress<'a> {
+    /// A search is about to read the content of up to about so many events.
+    WillRead(usize),
     /// A search has looked at so many more events.
     Searched(usize),
+    /// A search has ended, and could not look inside so many events. `cause` is that of the first.
+    Unchecked { count: usize, cause: &'a str },
+    /// Nothing will happen for a while, for this reason.
+    Waiting(&'a str),
     /// One thing was done, or needed nothing.
     Done,
     /// One thing could not be, and the operation goes on.

@@ -2,7 +2,6 @@
 
 mod cli;
 
-use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -12,10 +11,6 @@ async fn main() -> ExitCode {
     match cli::Cli::parse().run().await {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
-        // As in `hookctl events list | head`.
-        Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => {
-            ExitCode::SUCCESS
-        }
         Err(error) => {
             cli::output::note(format!("error: {error:#}"));
             ExitCode::from(2)

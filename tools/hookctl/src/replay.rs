@@ -1,17 +1,15 @@
 //! Runs stored events again, past the receiver's dedupe and the consumer's.
 
-mod application;
-
-use std::ops::RangeInclusive;
-
 use anyhow::{Context, Result, anyhow, ensure};
-use inbox::{Choice, Mark, Message, OnRoute, Read, State};
+use inbox::{Mark, Message, OnRoute, Read, SavedReplay, State};
 use jiff::Timestamp;
+use platform::json;
 use routes::{Sending, SignAs};
+use serde::{Deserialize, Serialize};
 use verify::Secrets;
 
-pub use self::application::Application;
 use crate::OnProgress;
+use crate::application::Application;
 use crate::bulk::Run;
 use crate::deliver::{self, Fetched, Planned};
 use crate::events::EventName;
@@ -30,13 +28,47 @@ pub struct Replay {
     /// Of the one event, if that is what is to be replayed.
     variant: Option<u32>,
     /// What a later run needs in order to resume this one.
-    times_to_save: Option<RangeInclusive<Timestamp>>,
+    to_save: Option<SavedReplay>,
+}
+
+/// A replay's filter as the table keeps it, apart from its times.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct SavedFilter {
+    route: Option<String>,
+    types: Vec<String>,
+    states: Vec<State>,
+    /// Only a digest of what was searched for, which may be a person's data that must later be erased.
+    content: Option<String>,
+}
+
+impl SavedFilter {
+    fn of(filter: &Filter, replay_id: &str) -> Self {
+        let digest = verify::hashed(json::encode(&(replay_id, &filter.content)));
+        let (route, types, states) = (filter.route.clone(), filter.types.clone(), filter.states.clone());
+        Self { route, types, states, content: Some(digest).filter(|_| !filter.content.is_empty()) }
+    }
+
+    /// The saved filter, unless what is `given` again says something else.
+    fn restore(self, given: Filter, replay_id: &str) -> Result<Filter> {
+        let again = Self::of(&given, replay_id);
+        ensure!(
+            again.content == self.content,
+            "--subject, --contains and --where are not saved; give the same ones as the replay that was interrupted"
+        );
+        ensure!(
+            (again.route.is_none() || again.route == self.route)
+                && (again.types.is_empty() || again.types == self.types)
+                && (again.states.is_empty() || again.states == self.states),
+            "that replay had another --route, --type or --state; leave them out, and its own are used"
+        );
+        Ok(Filter { route: self.route, types: self.types, states: self.states, ..given })
+    }
 }
 
 impl Replay {
     pub fn of_one(endpoint: Endpoint, route: Option<String>, id: String, variant: Option<u32>) -> Result<Self> {
         let routes = endpoint.route_names(route.as_deref())?.into_iter().map(String::from).collect();
-        Ok(Self { id: new_id(), endpoint, route, events: vec![Planned { id, routes }], variant, times_to_save: None })
+        Ok(Self { id: new_id(), endpoint, route, events: vec![Planned { id, routes }], variant, to_save: None })
     }
 
     /// With states in the filter, each event goes only to the routes on which it is in one of them.
@@ -49,7 +81,12 @@ impl Replay {
         ensure!(!filter.is_empty(), "name an event or give a filter; `--since 1000d` is every event");
         let names = endpoint.route_names(filter.route.as_deref())?;
         let found = query::all(stack, &endpoint, filter, on_progress).await?;
-        let times_to_save = found.first().zip(found.last()).map(|(first, last)| first.stored_at..=last.stored_at);
+        let id = new_id();
+        let to_save = found.first().zip(found.last()).map(|(first, last)| SavedReplay {
+            since: first.stored_at,
+            until: last.stored_at,
+            filter: Some(json::encode(&SavedFilter::of(filter, &id))),
+        });
         let mut events = Vec::new();
         for event in found {
             let is_in_state =
@@ -61,10 +98,10 @@ impl Replay {
                 events.push(Planned { id: event.id, routes });
             }
         }
-        Ok(Self { id: new_id(), route: filter.route.clone(), endpoint, events, variant: None, times_to_save })
+        Ok(Self { id, route: filter.route.clone(), endpoint, events, variant: None, to_save })
     }
 
-    /// The rest of an interrupted replay to the queues, over the times that it first covered.
+    /// The rest of an interrupted replay to the queues, with the filter and the times that it first had.
     pub async fn resumed(
         stack: &Stack,
         endpoint: Endpoint,
@@ -72,13 +109,18 @@ impl Replay {
         id: String,
         on_progress: OnProgress<'_>,
     ) -> Result<Self> {
-        ensure!(!filter.is_empty(), "give the same filter as the replay that was interrupted");
         let name = endpoint.name.clone();
-        let times = stack.inbox.replay_times(&name, &id).await?;
-        let times = times.with_context(|| format!("{name} has had no replay {id}; give the id that it printed"))?;
-        let filter = Filter { since: Some(*times.start()), until: Some(*times.end()), ..filter.clone() };
-        let mut replay =
-            Self { id, times_to_save: None, ..Self::of_matches(stack, endpoint, &filter, on_progress).await? };
+        let saved = stack.inbox.saved_replay(&name, &id).await?;
+        let saved = saved.with_context(|| format!("{name} has had no replay {id}; give the id that it printed"))?;
+        let filter = match saved.filter {
+            Some(text) => serde_json::from_str::<SavedFilter>(&text)?.restore(filter.clone(), &id)?,
+            None => {
+                ensure!(!filter.is_empty(), "an earlier release began this replay; give the same filter as it had");
+                filter.clone()
+            }
+        };
+        let filter = Filter { since: Some(saved.since), until: Some(saved.until), ..filter };
+        let mut replay = Self { id, to_save: None, ..Self::of_matches(stack, endpoint, &filter, on_progress).await? };
 
         let ids: Vec<_> = replay.events.iter().map(|event| event.id.as_str()).collect();
         let marks = stack.inbox.marks(&name, &ids, Some(&replay.id), Read::Consistent).await?;
@@ -97,8 +139,8 @@ impl Replay {
 
     /// Sends the events to the queues of the routes that want them.
     pub async fn queue(&self, stack: &Stack, run: &mut Run<'_>) -> Result<()> {
-        if let Some(times) = self.times_to_save.clone() {
-            stack.inbox.save_replay(&self.endpoint.name, &self.id, times).await?;
+        if let Some(saved) = self.to_save.clone() {
+            stack.inbox.save_replay(&self.endpoint.name, &self.id, saved).await?;
         }
         for some in self.events.chunks(run.step_size(100)) {
             if !run.may_continue().await {
@@ -147,20 +189,17 @@ impl Replay {
     /// is stopped, this gives the arrival of the first event that was not posted.
     pub async fn post(&self, stack: &Stack, to: &Application, run: &mut Run<'_>) -> Result<Option<Timestamp>> {
         for some in self.events.chunks(100) {
-            for Fetched { message, routes } in self.fetch(stack, some, run).await? {
+            for Fetched { message, .. } in self.fetch(stack, some, run).await? {
                 if !run.may_continue().await {
                     return Ok(Some(message.received_at));
                 }
-                let (id, routes) = (message.id.clone(), Vec::from_iter(routes.into_iter().map(|on| on.route)));
-                let choices = self.endpoint.routes.choose(&stack.inbox, &message, Some(&routes)).await;
-                if choices.iter().any(|(_, choice)| matches!(choice, Choice::Wanted)) {
-                    run.record(&id, to.post(stack, &self.endpoint, self.own(message)).await);
-                    continue;
-                }
-                match choices.first() {
-                    Some((_, Choice::FilterFailed(cause))) => run.record(&id, Err(anyhow!("{cause}"))),
-                    Some((_, Choice::Undecided(error))) => run.record(&id, Err(error.clone().into())),
-                    _ => run.leave_out(),
+                let id = message.id.clone();
+                match to.post(stack, &self.endpoint, self.own(message)).await {
+                    Ok(None) => run.leave_out(),
+                    Ok(Some(status)) if !status.is_success() => {
+                        run.record(&id, Err(anyhow!("the answer was {status}")))
+                    }
+                    posted => run.record(&id, posted.map(drop)),
                 }
             }
         }

@@ -177,6 +177,14 @@ fn timeouts() -> TimeoutConfig {
 }
 
 impl Stack {
+    /// Such as `the stack prod in eu-west-1`.
+    pub fn title(&self) -> String {
+        if self.is_local {
+            return "the local stack".to_owned();
+        }
+        format!("the stack {} in {}", self.name, self.config.region().map_or("", AsRef::as_ref))
+    }
+
     pub fn parameter(&self, kind: &str, name: &str) -> String {
         format!("/lambda-webhooks/{}/{kind}/{name}", self.name)
     }

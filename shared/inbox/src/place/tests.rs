@@ -26,7 +26,7 @@ fn store(table: &mut HashMap<Key, Stored>, pending: Pending) -> (Outcome, String
             Next::Stop(kept) => return (kept.outcome, kept.id),
         }
     }
-    table.insert(place.key("shop"), Stored { message: pending.message, content: None });
+    table.insert(place.key("shop"), Stored { message: pending.message, erased_at: None, content: None });
     let kept = place.filled();
     (kept.outcome, kept.id)
 }

@@ -10,13 +10,17 @@ use hookctl::stack_file::{self, Checkout, StackFile};
 use hookctl::{input, query};
 use inbox::State;
 use jiff::Timestamp;
+use routes::SignAs;
 use verify::Secrets;
+
+use super::hints::Choices;
+use super::output;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Stack")]
 pub struct Target {
-    /// The deployed stack's name [default: the name in the stack file, or else webhooks]
-    #[arg(long, global = true, env = "WEBHOOK_STACK")]
+    /// The deployed stack's name [default: WEBHOOK_STACK, the name in the stack file, or else webhooks]
+    #[arg(long, global = true)]
     stack: Option<String>,
     /// The stack file [default: the nearest webhooks.yaml, here or above]
     #[arg(long, global = true, value_name = "PATH")]
@@ -33,21 +37,64 @@ pub struct Target {
 }
 
 impl Target {
+    /// The stack that is named outright. `--local` pays no heed to the shell.
+    fn named(&self) -> Option<String> {
+        self.stack.clone().or_else(|| platform::env::text("WEBHOOK_STACK").filter(|_| !self.local))
+    }
+
+    /// What another command needs in order to reach the same stack. A variable may have been set for this one alone, so
+    /// it is spelt out too.
+    pub fn choices(&self) -> Choices {
+        if self.local {
+            return Choices { flags: "--local ".to_owned(), ..Choices::default() };
+        }
+        let mut choices = Choices::default();
+        let file = self.file.as_ref().map(|path| path.display().to_string());
+        for (flag, variable, given) in [
+            ("stack", None, self.named()),
+            ("file", None, file),
+            ("profile", Some("AWS_PROFILE"), self.profile.clone()),
+            ("region", Some("AWS_REGION"), self.region.clone()),
+        ] {
+            let Some(value) = given.or_else(|| platform::env::text(variable?)) else { continue };
+            let value = shlex::try_quote(&value).unwrap_or_default();
+            choices.flags.push_str(&format!("--{flag} {value} "));
+            choices.variables.extend(variable.map(|variable| format!("{variable}={value} ")));
+        }
+        choices
+    }
+
+    /// For a command that changes the stack, and so says which one it is.
+    pub async fn open_to_change(&self) -> Result<Stack> {
+        let stack = self.open().await?;
+        if !stack.is_local {
+            output::note(format!("Using {}.", stack.title()));
+        }
+        Ok(stack)
+    }
+
     pub async fn open(&self) -> Result<Stack> {
+        let named = self.named();
         // A stack that is named outright can be reached while the file in this directory has a mistake.
-        let needs_file = self.file.is_some() || (self.stack.is_none() && !self.local);
+        let needs_file = self.file.is_some() || (named.is_none() && !self.local);
         let file = if needs_file { self.stack_file()? } else { None };
         if self.local {
+            let names_another =
+                named.is_some_and(|name| name != "local") || self.profile.is_some() || self.region.is_some();
+            ensure!(
+                !names_another,
+                "--local does not go with --stack, --profile or --region, which name a deployed stack"
+            );
             return Stack::local().await;
         }
         let in_file = file.map(|file| file.name);
-        if let (Some(named), Some(in_file)) = (&self.stack, &in_file) {
+        if let (Some(named), Some(in_file)) = (&named, &in_file) {
             ensure!(
                 named == in_file,
                 "--file describes the stack {in_file}, but --stack or WEBHOOK_STACK says {named}"
             );
         }
-        let name = self.stack.as_deref().or(in_file.as_deref()).unwrap_or(DEFAULT_NAME);
+        let name = named.as_deref().or(in_file.as_deref()).unwrap_or(DEFAULT_NAME);
         Stack::deployed(name, self.profile.as_deref(), self.region.as_deref()).await
     }
 
@@ -58,28 +105,70 @@ impl Target {
     }
 }
 
+/// What can be asked of an event as soon as it arrives.
 #[derive(clap::Args)]
-pub struct Filter {
+pub struct Matching {
     /// Only this route
     #[arg(long)]
     route: Option<String>,
-    /// Only this type; a final * matches any ending
-    #[arg(long = "type", value_name = "TYPE")]
-    kind: Option<String>,
-    /// Only these states
-    #[arg(long, value_delimiter = ',', ignore_case = true, value_parser = state_parser())]
-    state: Vec<State>,
+    /// Only these types, as globs with commas between them: 'invoice.*,*.failed'
+    #[arg(long = "type", value_name = "GLOBS", value_delimiter = ',')]
+    kind: Vec<String>,
+    /// Only events about this subject
+    #[arg(long)]
+    subject: Option<String>,
+    /// Only events with this text in their body, headers, query, subject or id. Case counts
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    contains: Option<String>,
+    /// Only events for which this jq program is true, as in a route's filter
+    #[arg(long = "where", value_name = "JQ")]
+    program: Option<String>,
     /// Stored since then: 2h, 3d, a date or a time
     #[arg(long, value_parser = input::time)]
     since: Option<Timestamp>,
-    /// Stored until then
-    #[arg(long, value_parser = input::time)]
+}
+
+#[derive(clap::Args)]
+pub struct Filter {
+    #[command(flatten)]
+    matching: Matching,
+    /// Stored until then. A date includes that day, in UTC
+    #[arg(long, value_parser = input::end_time)]
     until: Option<Timestamp>,
+    /// Only these states
+    #[arg(long, value_delimiter = ',', ignore_case = true, value_parser = state_parser())]
+    state: Vec<State>,
+}
+
+/// The arguments that pick events, and so do not go with an id.
+pub const PICKING: [&str; 7] = ["kind", "subject", "contains", "program", "since", "until", "state"];
+
+impl From<Matching> for query::Filter {
+    fn from(Matching { route, kind, subject, contains, program, since }: Matching) -> Self {
+        let types = kind.iter().map(|glob| glob.trim().to_owned()).collect();
+        Self { route, types, since, content: query::Content { subject, contains, program }, ..Self::default() }
+    }
 }
 
 impl From<Filter> for query::Filter {
-    fn from(Filter { route, kind, state, since, until }: Filter) -> Self {
-        Self { route, kind, states: state, since, until }
+    fn from(Filter { matching, until, state }: Filter) -> Self {
+        Self { until, states: state, ..matching.into() }
+    }
+}
+
+/// How what is posted to an application is signed.
+#[derive(clap::Args)]
+pub struct Signing {
+    /// Whose signature to use [default: the route's if it has the forwarder, else the provider's]
+    #[arg(long, requires = "to", value_parser = ["provider", "forwarder", "standard"])]
+    sign_as: Option<String>,
+    #[command(flatten)]
+    pub secret: OwnSecret,
+}
+
+impl Signing {
+    pub fn signer(&self) -> Option<SignAs> {
+        self.sign_as.as_ref().map(|name| if name == "provider" { SignAs::Provider } else { SignAs::Standard })
     }
 }
 

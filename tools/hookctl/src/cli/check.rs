@@ -4,6 +4,7 @@ use hookctl::send;
 
 use super::Verdict;
 use super::arguments::{OwnOptions, OwnSecret, Target};
+use super::bulk::Consent;
 use super::output::Format;
 
 /// Test any receiver's handling of good, changed, stale and repeated deliveries
@@ -30,6 +31,8 @@ pub struct Check {
     options: OwnOptions,
     #[command(flatten)]
     format: Format,
+    #[command(flatten)]
+    consent: Consent,
 }
 
 impl Check {
@@ -37,11 +40,15 @@ impl Check {
         let (endpoint, secrets) = match (&self.provider, self.secret.read()?, &self.endpoint) {
             (Some(provider), Some(secrets), _) => (self.options.endpoint(provider), secrets),
             (_, _, Some(name)) => {
-                let stack = target.open().await?;
+                let stack = target.open_to_change().await?;
                 if !stack.is_local {
                     send::ensure_private(&self.url)?;
                 }
-                (stack.endpoint(name).await?, stack.signing_secrets(name).await?)
+                let endpoint = stack.endpoint(name).await?;
+                if !self.consent.is_given(&stack, &endpoint, Some(&self.url))? {
+                    return Ok(false);
+                }
+                (endpoint, stack.signing_secrets(name).await?)
             }
             _ => bail!("pass --endpoint, or --provider with --secret-file"),
         };

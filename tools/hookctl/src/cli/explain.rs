@@ -76,7 +76,7 @@ impl Explain {
 
 fn print(explanation: &Explanation, endpoint: &str) -> Result<()> {
     let Some(error) = &explanation.error else {
-        return output::line(format!(
+        return output::hint(format!(
             "It verifies now. If it was rejected, `hookctl rejected recover {endpoint}` stores it."
         ));
     };
@@ -85,11 +85,25 @@ fn print(explanation: &Explanation, endpoint: &str) -> Result<()> {
         output::line(format!("Cause: {mistake}: {detail}"))?;
     }
     explanation.hints.iter().try_for_each(|hint| output::line(format!("Likely: {hint}")))?;
-    if explanation.causes.is_empty() {
-        output::line(format!("Ruled out: {}.", explanation.ruled_out.join(", ")))?;
-        output::line(format!(
-            "The sender has another secret, such as a test one or an API key, or the request is forged. Copy the signing secret from the provider again, and run `hookctl secrets add {endpoint}`."
-        ))?;
+    if !explanation.causes.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    if explanation.ruled_out.is_empty() {
+        return output::line(
+            "No mistake was tried, since there is no signature to compare. A sender that only puts a token in a header cannot be verified: turn on its signing.",
+        );
+    }
+    output::line(format!("Ruled out: {}.", explanation.ruled_out.join(", ")))?;
+    let mut start = "The";
+    if !explanation.urls_tried.is_empty() {
+        output::line(format!(
+            "The signature covers the URL. Only these were tried: {}",
+            explanation.urls_tried.join(" ")
+        ))?;
+        output::line("If the provider has another, pass that as --url.")?;
+        start = "Otherwise the";
+    }
+    output::hint(format!(
+        "{start} sender may have another secret, such as a test one or an API key, or the request is forged. Copy the signing secret from the provider again, and run `hookctl secrets add {endpoint}`."
+    ))
 }

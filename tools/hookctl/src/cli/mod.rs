@@ -1,11 +1,15 @@
 //! The commands. Each module has one command's arguments, and prints what its operation returns.
 
 mod arguments;
+mod backfill;
 mod bulk;
 mod check;
 mod config;
+mod erase;
 mod events;
 mod explain;
+mod follow;
+mod hints;
 mod new;
 pub mod output;
 mod pause;
@@ -14,6 +18,7 @@ mod rejected;
 mod replay;
 mod secrets;
 mod send;
+mod show;
 mod status;
 
 use anyhow::Result;
@@ -43,9 +48,11 @@ enum Command {
     Send(send::Send),
     Sign(send::Sign),
     Status(status::Status),
-    /// Find and read stored events
+    /// Find, read, follow and erase stored events
     #[command(subcommand)]
     Events(events::Command),
+    Listen(follow::Listen),
+    Backfill(backfill::Command),
     Replay(replay::Command),
     Redrive(redrive::Command),
     /// Stop a route's consumer. Its events wait in their queue, and use no tries
@@ -77,17 +84,30 @@ pub type Verdict = Result<bool>;
 impl Cli {
     pub async fn run(self) -> Verdict {
         let target = &self.target;
+        hints::remember(target.choices());
+        let stack = async |only_reads| if only_reads { target.open().await } else { target.open_to_change().await };
         match self.command {
             Command::Send(command) => command.run(target).await,
             Command::Sign(command) => command.run(target).await,
             Command::Status(command) => command.run(&target.open().await?).await,
-            Command::Events(command) => command.run(&target.open().await?).await,
-            Command::Replay(command) => command.run(&target.open().await?).await,
-            Command::Redrive(command) => command.run(&target.open().await?).await,
-            Command::Pause(routes) => routes.pause(&target.open().await?).await,
-            Command::Resume(routes) => routes.resume(&target.open().await?).await,
-            Command::Secrets(command) => command.run(&target.open().await?).await,
-            Command::Rejected(command) => command.run(&target.open().await?).await,
+            Command::Events(command) => {
+                let stack = stack(command.only_reads()).await?;
+                command.run(&stack).await
+            }
+            Command::Listen(command) => command.run(&target.open().await?).await,
+            Command::Backfill(command) => command.run(&target.open_to_change().await?).await,
+            Command::Replay(command) => command.run(&target.open_to_change().await?).await,
+            Command::Redrive(command) => command.run(&target.open_to_change().await?).await,
+            Command::Pause(routes) => routes.pause(&target.open_to_change().await?).await,
+            Command::Resume(routes) => routes.resume(&target.open_to_change().await?).await,
+            Command::Secrets(command) => {
+                let stack = stack(command.only_reads()).await?;
+                command.run(&stack).await
+            }
+            Command::Rejected(command) => {
+                let stack = stack(command.only_reads()).await?;
+                command.run(&stack).await
+            }
             Command::Explain(command) => command.run(target).await,
             Command::Check(command) => command.run(target).await,
             Command::Config(command) => command.run(target),

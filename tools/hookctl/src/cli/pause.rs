@@ -18,7 +18,7 @@ impl Routes {
         for route in pause::routes(&endpoint, self.route.as_deref())? {
             let expiry = output::time(pause::pause(stack, &endpoint, route).await? + QUEUE_RETENTION);
             let name = endpoint.arguments_for(route);
-            output::line(format!("Paused. Run `hookctl resume {name}` before {expiry}, when its messages expire."))?;
+            output::hint(format!("Paused. Run `hookctl resume {name}` before {expiry}, when its messages expire."))?;
         }
         output::note("Events are still received. Lambda can take a minute to stop reading the queue.");
         Ok(true)

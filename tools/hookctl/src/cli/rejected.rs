@@ -37,6 +37,10 @@ Example:
 }
 
 impl Command {
+    pub fn only_reads(&self) -> bool {
+        matches!(self, Self::List { .. })
+    }
+
     pub async fn run(self, stack: &Stack) -> Verdict {
         match self {
             Self::List { endpoint, since, limit, format } => {

@@ -1,9 +1,8 @@
 use hookctl::query;
 use hookctl::replay::Replay;
 use hookctl::stack::Stack;
-use routes::SignAs;
 
-use super::arguments::{Filter, OwnSecret};
+use super::arguments::{Filter, PICKING, Signing};
 use super::bulk::{self, Bulk};
 use super::{Verdict, output};
 
@@ -18,22 +17,19 @@ use super::{Verdict, output};
 pub struct Command {
     endpoint: String,
     /// One event. Without it, every event that matches the filter
-    #[arg(conflicts_with_all = ["kind", "state", "since", "until"])]
+    #[arg(conflicts_with_all = PICKING)]
     id: Option<String>,
     /// This variant of the event, in place of the event itself
-    #[arg(long, value_name = "N", requires = "id", conflicts_with_all = ["kind", "state", "since", "until"])]
+    #[arg(long, value_name = "N", requires = "id", conflicts_with_all = PICKING)]
     variant: Option<u32>,
     #[command(flatten)]
     filter: Filter,
     /// Post to this URL, freshly signed, instead of queueing. It must be HTTPS, or on this machine
     #[arg(long, value_name = "URL")]
     to: Option<String>,
-    /// Whose signature to use [default: the route's if it has the forwarder, else the provider's]
-    #[arg(long, requires = "to", value_parser = ["provider", "forwarder", "standard"])]
-    sign_as: Option<String>,
     #[command(flatten)]
-    secret: OwnSecret,
-    /// Carry on an interrupted replay to the queue, leaving out what it has queued
+    signing: Signing,
+    /// Carry on an interrupted replay to the queues, with its own filter, leaving out what it has queued
     #[arg(long, value_name = "REPLAY_ID", conflicts_with_all = ["to", "id"])]
     resume: Option<String>,
     #[command(flatten)]
@@ -49,9 +45,10 @@ impl Command {
             (None, Some(id)) => Replay::resumed(stack, endpoint, &filter, id, &bulk::searching()).await?,
             (None, None) => Replay::of_matches(stack, endpoint, &filter, &bulk::searching()).await?,
         };
-        let signer = self.sign_as.map(|name| if name == "provider" { SignAs::Provider } else { SignAs::Standard });
         let application = match &self.to {
-            Some(url) => Some(replay.application(stack, url, signer, self.secret.read()?).await?),
+            Some(url) => {
+                Some(replay.application(stack, url, self.signing.signer(), self.signing.secret.read()?).await?)
+            }
             None => None,
         };
 

@@ -75,6 +75,10 @@ impl OfRoute {
 }
 
 impl Command {
+    pub fn only_reads(&self) -> bool {
+        matches!(self, Self::List { .. })
+    }
+
     pub async fn run(self, stack: &Stack) -> Verdict {
         match self {
             Self::Add { endpoint, route, verify_token, force, stray } => {
@@ -95,6 +99,11 @@ impl Command {
                 let secret = owner.generate(stack).await?;
                 note_added(&owner, &secret.fingerprint());
                 output::line(secret.expose())?;
+                ensure!(
+                    !output::is_closed(),
+                    "nobody read the new secret; remove {} and make another",
+                    secret.fingerprint()
+                );
             }
             Self::List { mut endpoint, route, format } => {
                 if let Some(name) = endpoint {
@@ -102,7 +111,7 @@ impl Command {
                 }
                 let header = ["ENDPOINT", "FINGERPRINT", "KIND", "LAST MATCHED"];
                 let listed = secrets::list(stack, endpoint.as_deref()).await?;
-                format.rows(&listed, header, cells, "No secrets; `hookctl secrets add` stores one.")?;
+                format.rows(&listed, header, cells, "No secrets are stored.")?;
             }
             Self::Remove { endpoint, fingerprint, route, yes } => {
                 let removal = Removal::plan(stack, &route.name(stack, endpoint).await?, &fingerprint).await?;

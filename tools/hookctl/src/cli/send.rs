@@ -4,18 +4,20 @@ use anyhow::Result;
 use hookctl::input;
 use hookctl::lambda_event::LambdaEvent;
 use hookctl::send::{self, Draft};
+use hookctl::stack::Endpoint;
 use jiff::SignedDuration;
 use platform::http::Http;
-use verify::Request;
+use verify::{Request, Secrets};
 
 use super::arguments::{self, OwnOptions, OwnSecret, Target};
+use super::bulk::Consent;
 use super::{Verdict, output};
 
 #[derive(clap::Args)]
 struct Arguments {
     /// The endpoint; or the provider, where no stack is used
     endpoint: String,
-    /// A sample's name, a .http file, or any other file as the body [default: the first sample]
+    /// A sample's name, a file that holds a request, or any other file as the body [default: the provider's usual sample]
     sample: Option<PathBuf>,
     /// Use this URL in place of the endpoint's
     #[arg(long)]
@@ -36,11 +38,13 @@ struct Arguments {
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   hookctl --local send bird email.bounced
-  hookctl send github payload.json -H 'X-GitHub-Event: push' -H 'X-GitHub-Delivery: 1'
+  hookctl --local send github payload.json -H 'X-GitHub-Event: push' -H 'X-GitHub-Delivery: 1'
   hookctl send stripe --url http://localhost:3000/stripe --secret-file secret.txt")]
 pub struct Send {
     #[command(flatten)]
     arguments: Arguments,
+    #[command(flatten)]
+    consent: Consent,
 }
 
 /// Sign a sample or a file, and print it as a Lambda event
@@ -54,15 +58,28 @@ pub struct Sign {
     http: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Purpose {
-    Post,
-    Print,
-}
-
 impl Send {
     pub async fn run(self, target: &Target) -> Verdict {
-        let request = self.arguments.signed(target, Purpose::Post).await?;
+        let Self { arguments, consent } = self;
+        let request = match (arguments.secret.read()?, arguments.url.as_deref()) {
+            (Some(own), Some(_)) => arguments.signed(&arguments.options.endpoint(&arguments.endpoint), &own)?,
+            (own, url) => {
+                let stack = target.open_to_change().await?;
+                if let Some(url) = url.filter(|_| !stack.is_local) {
+                    send::ensure_private(url)?;
+                }
+                let endpoint = stack.endpoint(&arguments.endpoint).await?;
+                let secrets = match own {
+                    Some(own) => own,
+                    None => stack.signing_secrets(&endpoint.name).await?,
+                };
+                let request = arguments.signed(&endpoint, &secrets)?;
+                if !consent.is_given(&stack, &endpoint, url)? {
+                    return Ok(false);
+                }
+                request
+            }
+        };
         let (status, body) = send::post(&Http::new()?, request).await?;
         output::line(format!("{status} {body}").trim_end())?;
         Ok(status.is_success())
@@ -71,7 +88,14 @@ impl Send {
 
 impl Sign {
     pub async fn run(self, target: &Target) -> Verdict {
-        let request = self.arguments.signed(target, Purpose::Print).await?;
+        let arguments = self.arguments;
+        let request = match arguments.secret.read()? {
+            Some(own) => arguments.signed(&arguments.options.endpoint(&arguments.endpoint), &own)?,
+            None => {
+                let (stack, name) = (target.open().await?, &arguments.endpoint);
+                arguments.signed(&stack.endpoint(name).await?, &stack.signing_secrets(name).await?)?
+            }
+        };
         if self.http {
             output::bytes(&request.to_file())?;
         } else {
@@ -82,23 +106,9 @@ impl Sign {
 }
 
 impl Arguments {
-    async fn signed(self, target: &Target, purpose: Purpose) -> Result<Request> {
-        let needs_its_url = purpose == Purpose::Post && self.url.is_none();
-        let (endpoint, secrets) = match self.secret.read()? {
-            Some(own) if !needs_its_url => (self.options.endpoint(&self.endpoint), own),
-            Some(own) => (target.open().await?.endpoint(&self.endpoint).await?, own),
-            None => {
-                let stack = target.open().await?;
-                if let Some(url) = &self.url
-                    && purpose == Purpose::Post
-                    && !stack.is_local
-                {
-                    send::ensure_private(url)?;
-                }
-                (stack.endpoint(&self.endpoint).await?, stack.signing_secrets(&self.endpoint).await?)
-            }
-        };
-        let draft = Draft { sample: self.sample, url: self.url, headers: self.header, age: self.age };
-        draft.signed(&endpoint, &secrets.keys()[0])
+    fn signed(&self, endpoint: &Endpoint, secrets: &Secrets) -> Result<Request> {
+        let draft =
+            Draft { sample: self.sample.clone(), url: self.url.clone(), headers: self.header.clone(), age: self.age };
+        draft.signed(endpoint, &secrets.keys()[0])
     }
 }

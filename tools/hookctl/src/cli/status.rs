@@ -2,11 +2,11 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use hookctl::stack::Stack;
-use hookctl::status::{self, Report, RouteReport};
+use hookctl::status::{self, Failure, Report, RouteReport};
 use inbox::DEFAULT_ROUTE;
 
-use super::Verdict;
 use super::output::{self, Format, or_dash};
+use super::{Verdict, hints};
 
 /// Show each endpoint's URL, secrets, last event and queues, and what to do about anything wrong
 #[derive(clap::Args)]
@@ -24,11 +24,15 @@ pub struct Status {
 impl Status {
     pub async fn run(self, stack: &Stack) -> Verdict {
         let endpoints = stack.endpoints_with(self.endpoint.as_deref(), self.route.as_deref()).await?;
-        let reports = status::reports(stack, &endpoints, self.route.as_deref()).await?;
+        let mut reports = status::reports(stack, &endpoints, self.route.as_deref()).await?;
+        for problem in reports.iter_mut().flat_map(|report| &mut report.problems) {
+            *problem = hints::for_this_stack(problem);
+        }
         let header = ["ENDPOINT", "SECRETS", "LAST EVENT", "BACKLOG", "IN FLIGHT", "DEAD LETTERS", "VARIANTS", "URL"];
         self.format.rows(&reports, header, cells, "The stack has no endpoints.")?;
         if !self.format.json {
             print_routes(&reports, self.format)?;
+            print_failures(&reports, self.format)?;
             print_problems(&reports)?;
         }
         Ok(reports.iter().all(|report| report.problems.is_empty()))
@@ -69,6 +73,24 @@ fn print_routes(reports: &[Report], format: Format) -> Result<()> {
     };
     output::line("")?;
     format.rows(&rows, ["ENDPOINT", "ROUTE", "CONSUMER", "BACKLOG", "IN FLIGHT", "DEAD LETTERS", "PAUSED"], cells, "")
+}
+
+/// The commonest few of each route.
+fn print_failures(reports: &[Report], format: Format) -> Result<()> {
+    let mut rows = Vec::new();
+    for report in reports {
+        for route in &report.routes {
+            rows.extend(route.failures.iter().take(5).map(|failure| (&report.endpoint, &route.route, failure)));
+        }
+    }
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let cells = |&(endpoint, route, Failure { state, count, error }): &(&String, &String, &Failure)| {
+        [endpoint.clone(), route.clone(), state.name().to_owned(), count.to_string(), error.clone()]
+    };
+    output::line("")?;
+    format.rows(&rows, ["ENDPOINT", "ROUTE", "STATE", "EVENTS", "ERROR"], cells, "")
 }
 
 /// One line for each, however many endpoints share it.

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use jiff::Timestamp;
+use percent_encoding::percent_decode_str;
 use verify::algorithm::{HMAC_SHA1, HMAC_SHA256, HMAC_SHA512};
 use verify::{Encoding, Key, Part, Request, Scheme, Secret, Secrets, Unit};
 
@@ -26,6 +27,7 @@ type Variants = Vec<(String, Trial)>;
 pub type Mistake = (&'static str, fn(&Trial, &Known) -> Variants);
 
 pub const UNIT: Mistake = ("the timestamp's unit", unit);
+pub const URL: Mistake = ("another URL", url);
 
 /// Where two apply to the secret, the earlier one must come first: quotes come off before a prefix can.
 pub const MISTAKES: &[Mistake] = &[
@@ -39,7 +41,8 @@ pub const MISTAKES: &[Mistake] = &[
     ("the signature's encoding", encoding),
     ("a missing timestamp prefix", bare_body),
     ("another hash", hash),
-    ("another URL", url),
+    URL,
+    ("the query's escapes", query_escapes),
     ("another provider's scheme", other_scheme),
     ("changed line ends", line_ends),
     ("a re-serialised body", reserialised),
@@ -57,6 +60,10 @@ impl Trial {
             _ => (self.scheme, self.secret.clone()),
         };
         scheme.check(&self.request, &[Secret::new(&text)?]).ok().map(|(_, signed_at)| signed_at)
+    }
+
+    pub fn base_url(&self) -> &str {
+        self.request.url.split('?').next().unwrap_or_default()
     }
 
     fn secrets<const N: usize>(&self, variants: [(&str, String); N]) -> Variants {
@@ -231,6 +238,27 @@ fn url(trial: &Trial, known: &Known) -> Variants {
         ]
     });
     variants.filter(|(_, varied)| varied.request.url != *ours).collect()
+}
+
+fn query_escapes(trial: &Trial, _: &Known) -> Variants {
+    let Some(query) = trial.request.raw_query().filter(|_| trial.scheme.signs_url()) else { return Vec::new() };
+    let plain = percent_decode_str(query).decode_utf8_lossy().into_owned();
+    let escaped =
+        form_urlencoded::Serializer::new(String::new()).extend_pairs(form_urlencoded::parse(query.as_bytes())).finish();
+    let spellings = [
+        ("with no escapes", plain.clone()),
+        ("with no escapes but %20", plain.replace(' ', "%20")),
+        ("with no escapes but +", plain.replace(' ', "+")),
+        ("with %20 for +", query.replace('+', "%20")),
+        ("with + for %20", query.replace("%20", "+")),
+        ("escaped as a form", escaped),
+    ];
+    let vary = |(how, spelling)| {
+        let detail =
+            format!("the query was signed {how}, and respelt on its way; register a URL that needs no escapes");
+        trial.request(detail, |request| request.url = format!("{}?{spelling}", trial.base_url()))
+    };
+    spellings.into_iter().filter(|(_, spelling)| spelling != query).map(vary).collect()
 }
 
 fn other_scheme(trial: &Trial, _: &Known) -> Variants {

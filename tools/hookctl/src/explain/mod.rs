@@ -3,14 +3,17 @@
 mod mistakes;
 mod reserialise;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
+use verify::http::{HeaderName, Uri};
 use verify::{Json, Provider, Request, Secret, Secrets, VerifyError};
 
-use self::mistakes::{Known, MISTAKES, Mistake, Trial, UNIT};
+use self::mistakes::{Known, MISTAKES, Mistake, Trial, UNIT, URL};
+pub use self::reserialise::indented;
 use crate::stack::{Endpoint, Stack};
 use crate::{check, secrets};
 
@@ -28,7 +31,10 @@ pub struct Explanation {
     /// What the receiver would say today; null if it would accept the request.
     pub error: Option<String>,
     pub causes: Vec<Cause>,
+    /// The mistakes that were tried in vain. There are none if the request has no signature to try them on.
     pub ruled_out: Vec<&'static str>,
+    /// Where the provider signs the URL, those that were tried in vain. The sender may have signed yet another.
+    pub urls_tried: Vec<String>,
     pub hints: Vec<String>,
 }
 
@@ -73,6 +79,10 @@ impl Case {
         let Arrival { mut request, at: arrived } = arrival;
         let mut known = Known { urls: other_urls, other_secrets: Vec::new() };
         known.urls.push(request.url.clone());
+        // A proxy names the host that the sender used.
+        if let Some((host, url)) = request.header("x-forwarded-host").zip(request.url.parse::<Uri>().ok()) {
+            known.urls.push(format!("https://{host}{}", url.path()));
+        }
         endpoint.adopt(&mut request);
         let (provider, tolerance) = (endpoint.provider()?, endpoint.tolerance()?);
         Ok(Self { endpoint: endpoint.name.clone(), provider, request, arrived, tolerance, secrets, known })
@@ -91,8 +101,18 @@ impl Case {
 
     pub fn explain(&self) -> Explanation {
         let error = verify::verify(self.provider, &self.request, &self.secrets, self.tolerance, self.arrived).err();
-        let causes = error.as_ref().and_then(|error| self.search(error)).unwrap_or_default();
+        let causes = error.as_ref().and_then(|error| self.search(error).or_else(|| self.token())).unwrap_or_default();
         let unsolved = error.is_some() && causes.is_empty();
+        let could_try = unsolved && error == Some(VerifyError::Mismatch);
+        let (trials, mut ruled_out, mut urls_tried) = (self.trials(), Vec::new(), BTreeSet::new());
+        for &(name, vary) in MISTAKES.iter().filter(|_| could_try) {
+            let varied: Vec<_> = trials.iter().flat_map(|trial| vary(trial, &self.known)).collect();
+            if name == URL.0 {
+                urls_tried.extend(varied.iter().map(|(_, trial)| trial.base_url().to_owned()));
+            } else if !varied.is_empty() {
+                ruled_out.push(name);
+            }
+        }
         let hints = self.secrets.keys().iter().filter(|_| unsolved).filter_map(|secret| {
             let reason = secrets::looks_mistaken(Some(self.provider), secret).map(String::from);
             let reason = reason.or_else(|| Some(self.provider.check_key(secret).err()?.to_string()))?;
@@ -104,23 +124,39 @@ impl Case {
             Some(format!("the stored secret {fingerprint} is {name}'s too, and may have been added here by mistake"))
         });
         let id = Json::new(&self.request.body).text("/id").filter(|id| id.starts_with(check::ID_PREFIX));
-        let drill = id.map(|_| "`hookctl check` sent this request, and meant it to be refused".to_owned());
+        let drill = id.map(|_| "hookctl's own check sent this request, and meant it to be refused".to_owned());
         Explanation {
             hints: hints.chain(shared).chain(drill).collect(),
-            ruled_out: MISTAKES.iter().map(|(name, _)| *name).filter(|_| unsolved).collect(),
+            ruled_out,
+            urls_tried: urls_tried.into_iter().collect(),
             error: error.map(|error| error.to_string()),
             causes,
         }
     }
 
-    /// The fewest mistakes, up to two, that account for the signature.
-    fn search(&self, error: &VerifyError) -> Option<Vec<Cause>> {
+    /// Some senders put the secret itself in a header, and sign nothing.
+    fn token(&self) -> Option<Vec<Cause>> {
+        let holds_secret = |name: &&HeaderName| {
+            let value = self.request.header(name.as_str()).unwrap_or_default();
+            self.secrets.keys().iter().any(|secret| value.split_whitespace().any(|word| word == secret.expose()))
+        };
+        let name = self.request.headers.keys().find(holds_secret)?;
+        let detail = format!("the sender puts the secret itself in {name}; turn on its signing, if it has any");
+        Some(vec![Cause { mistake: "a token in place of a signature", detail }])
+    }
+
+    /// The request under each of its provider's schemes and each secret.
+    fn trials(&self) -> Vec<Trial> {
         let schemes = self.provider.choose(&self.request);
         let trials = schemes
             .iter()
             .flat_map(|scheme| self.secrets.keys().iter().map(|secret| Trial::new(scheme, secret, &self.request)));
-        let trials: Vec<_> = trials.collect();
+        trials.collect()
+    }
 
+    /// The fewest mistakes, up to two, that account for the signature.
+    fn search(&self, error: &VerifyError) -> Option<Vec<Cause>> {
+        let trials = self.trials();
         let clock = |signed_at: Option<Timestamp>| signed_at.and_then(|at| self.clock(at));
         if let Some(signed_at) = trials.iter().find_map(Trial::signed_at) {
             // The signature is right and the time is not. In the other unit, it may be.

@@ -40,6 +40,12 @@ pub fn spellings(json: &str) -> Vec<(&'static str, String)> {
     all.into_iter().collect()
 }
 
+/// `json` indented, with its keys, strings and numbers as they are. `None` if it is not JSON.
+pub fn indented(json: &str) -> Option<String> {
+    serde_json::from_str::<Value>(json).ok()?;
+    Some(lay_out(&Vec::from_iter(tokens(json).into_iter().map(String::from)), " ", "  "))
+}
+
 /// Splits valid JSON. Going through `Value` would sort its keys and respell its numbers.
 fn tokens(json: &str) -> Vec<&str> {
     let (mut tokens, mut rest) = (Vec::new(), json.trim_start());

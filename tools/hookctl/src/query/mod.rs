@@ -1,37 +1,29 @@
-//! Finds events by endpoint, route, time, type and state, from the index.
+//! Finds events. The index has their endpoint, time and type; their content and state take a read each.
 
-use std::collections::VecDeque;
-use std::fmt;
-use std::str::FromStr;
+mod cursor;
+mod filter;
+mod inspect;
+mod listing;
 
-use anyhow::{Context, Result};
+use std::ops::RangeInclusive;
+
+use anyhow::Result;
 use futures_util::future::try_join_all;
-use futures_util::{StreamExt, TryStreamExt, stream};
-use inbox::{Inbox, Listed, OnRoute, Order, Page, SHARDS, State};
+use inbox::{Inbox, Listed, OnRoute, Order, Page, Read, SHARDS, State};
 use jiff::Timestamp;
 use serde::Serialize;
 
+pub use self::cursor::Cursor;
+pub use self::filter::{Content, Filter, Matcher};
+pub(crate) use self::inspect::{Unchecked, add_states};
+use self::listing::Listing;
 use crate::stack::{Endpoint, Stack};
 use crate::{OnProgress, Progress};
 
-const SHARDS_AT_ONCE: usize = 64;
-/// With a filter on states, so many events' states are read in one go.
-const STATES_AT_ONCE: usize = 1600;
-const LARGEST_PAGE: usize = 1000;
+/// So many events are looked at in one step.
+const STEP: usize = 1600;
 
-#[derive(Clone, Default)]
-pub struct Filter {
-    /// Only this route's states count.
-    pub route: Option<String>,
-    /// A final `*` matches any ending.
-    pub kind: Option<String>,
-    /// None is any.
-    pub states: Vec<State>,
-    pub since: Option<Timestamp>,
-    pub until: Option<Timestamp>,
-}
-
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Found {
     pub endpoint: String,
     pub id: String,
@@ -46,45 +38,6 @@ pub struct Found {
     pub routes: Vec<OnRoute>,
 }
 
-/// One page of a search, newest first.
-pub struct Matches {
-    pub events: Vec<Found>,
-    /// Where the next page starts, if there may be one.
-    pub next: Option<Cursor>,
-}
-
-/// A place between two events. It stays right while new events arrive, and can be written as text and read back.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Cursor {
-    stored_at: Timestamp,
-    /// Orders the events of one millisecond. It is a digest, so that the text needs no quotes in a shell or a URL.
-    tie_break: String,
-}
-
-impl Cursor {
-    fn after(event: &Found) -> Self {
-        Self { stored_at: event.stored_at, tie_break: verify::hashed(format!("{}#{}", event.endpoint, event.id)) }
-    }
-}
-
-impl fmt::Display for Cursor {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}-{}", self.stored_at.as_millisecond(), self.tie_break)
-    }
-}
-
-impl FromStr for Cursor {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let read = || {
-            let (time, tie_break) = text.split_once('-').filter(|(_, tie_break)| tie_break.len() == 32)?;
-            Some(Self { stored_at: Timestamp::from_millisecond(time.parse().ok()?).ok()?, tie_break: tie_break.into() })
-        };
-        read().context("expected the cursor that the page before gave")
-    }
-}
-
 impl From<Listed> for Found {
     fn from(entry: Listed) -> Self {
         let (endpoint, id) = (entry.endpoint().to_owned(), entry.id().to_owned());
@@ -95,54 +48,123 @@ impl From<Listed> for Found {
 /// One state for an event with several routes: the one that most needs attention.
 pub fn overall(routes: &[OnRoute]) -> State {
     use State::{Dead, Done, Erased, Failed, Queued, Running, Stored, Stuck, Superseded};
-    let by_urgency = [Dead, Stuck, Failed, Stored, Running, Queued, Done, Superseded, Erased];
+    let by_urgency = [Erased, Dead, Stuck, Failed, Stored, Running, Queued, Done, Superseded];
     by_urgency.into_iter().find(|&state| routes.iter().any(|on| on.state == state)).unwrap_or(State::Unrouted)
 }
 
-impl Filter {
-    /// The same, but for a listing: with a route and no states, it leaves out what that route does not want.
-    pub fn for_listing(mut self) -> Self {
-        if self.route.is_some() && self.states.is_empty() {
-            self.states = State::ALL.into_iter().filter(|&state| state != State::Unrouted).collect();
-        }
-        self
-    }
-
-    /// The routes on which the event is in one of the states. It counts as `unrouted` only if it is so on all of them.
-    pub(crate) fn routes_of<'a>(&self, event: &'a Found) -> impl Iterator<Item = &'a OnRoute> {
-        let counts = |on: &&OnRoute| on.state != State::Unrouted || event.state == Some(State::Unrouted);
-        event.routes.iter().filter(counts).filter(|on| self.states.contains(&on.state))
-    }
-
-    /// Whether it says nothing about which events, whatever it says about routes.
-    pub fn is_empty(&self) -> bool {
-        self.kind.is_none() && self.states.is_empty() && self.since.is_none() && self.until.is_none()
-    }
-
-    fn admits_kind(&self, kind: Option<&str>) -> bool {
-        let (Some(wanted), kind) = (&self.kind, kind.unwrap_or_default()) else { return true };
-        match wanted.strip_suffix('*') {
-            Some(start) => kind.starts_with(start),
-            None => kind == wanted,
-        }
-    }
+/// Which of the matches are wanted, and in what order.
+#[derive(Clone)]
+pub enum Wanted {
+    /// With their states, for a person to read: up to `limit`, newest first, from `after` on.
+    Newest { limit: usize, after: Option<Cursor> },
+    /// All of them, oldest first.
+    All,
+    /// Likewise, but also those that have expired and still linger in the table, and none that is erased.
+    ToErase,
 }
 
-/// Up to `limit` events with their states: the newest that match, or those that follow `after`.
-pub async fn page(
-    stack: &Stack,
-    endpoints: &[Endpoint],
-    filter: &Filter,
-    limit: usize,
-    after: Option<&Cursor>,
-    on_progress: OnProgress<'_>,
-) -> Result<Matches> {
-    let mut events = find(stack, endpoints, filter, limit, after, on_progress).await?;
-    if filter.states.is_empty() {
-        add_states(&stack.inbox, endpoints, filter, &mut events).await?;
+/// A search that gives its matches as it finds them, and holds only one step's events at a time.
+pub struct Search<'a> {
+    inbox: &'a Inbox,
+    endpoints: &'a [Endpoint],
+    matcher: &'a Matcher,
+    wanted: Wanted,
+    listing: Listing<'a>,
+    /// How many more matches may be given.
+    room: usize,
+    unchecked: Unchecked,
+    on_progress: OnProgress<'a>,
+}
+
+impl<'a> Search<'a> {
+    pub async fn start(
+        stack: &'a Stack,
+        endpoints: &'a [Endpoint],
+        matcher: &'a Matcher,
+        wanted: Wanted,
+        on_progress: OnProgress<'a>,
+    ) -> Result<Self> {
+        let (inbox, filter) = (&stack.inbox, &matcher.filter);
+        let (since, until) = (filter.since.unwrap_or(Timestamp::MIN), filter.until.unwrap_or(Timestamp::MAX));
+        // An expired event lingers for days, and may outlast the claim which says that it is done.
+        let unexpired = since.max(Timestamp::now() - inbox.retention);
+        let (times, order, room) = match &wanted {
+            Wanted::Newest { limit, after } => {
+                let until = after.as_ref().map_or(until, |after| until.min(after.stored_at));
+                (unexpired..=until, Order::NewestFirst, *limit)
+            }
+            Wanted::All => (unexpired..=until, Order::OldestFirst, usize::MAX),
+            Wanted::ToErase => (since..=until, Order::OldestFirst, usize::MAX),
+        };
+        if !filter.content.is_empty() {
+            on_progress(Progress::WillRead(estimate(inbox, endpoints, &times).await?));
+        }
+        let listing = Listing::new(inbox, endpoints, &times, order, if filter.takes_all() { room } else { usize::MAX });
+        Ok(Self { inbox, endpoints, matcher, wanted, listing, room, unchecked: Unchecked::default(), on_progress })
     }
-    let next = events.last().filter(|_| events.len() == limit).map(Cursor::after);
-    Ok(Matches { events, next })
+
+    /// The next matches, of which there is at least one. `None` at the end.
+    pub async fn next(&mut self) -> Result<Option<Vec<Found>>> {
+        while self.room > 0 {
+            let count = if self.matcher.filter.takes_all() { STEP.min(self.room) } else { STEP };
+            let entries = self.listing.take(count).await?;
+            if entries.is_empty() {
+                break;
+            }
+            let searched = entries.len();
+            let matches = self.matches_among(entries).await?;
+            (self.on_progress)(Progress::Searched(searched));
+            self.room -= matches.len();
+            if !matches.is_empty() {
+                return Ok(Some(matches));
+            }
+        }
+        if let Some(cause) = self.unchecked.first_cause.take() {
+            (self.on_progress)(Progress::Unchecked { count: self.unchecked.count, cause: &cause });
+        }
+        Ok(None)
+    }
+
+    /// Whether it stopped at its limit, so that there may be more.
+    pub fn is_cut_short(&self) -> bool {
+        self.room == 0
+    }
+
+    pub async fn rest(mut self) -> Result<Vec<Found>> {
+        let mut all = Vec::new();
+        while let Some(matches) = self.next().await? {
+            all.extend(matches);
+        }
+        Ok(all)
+    }
+
+    async fn matches_among(&mut self, mut events: Vec<Found>) -> Result<Vec<Found>> {
+        let (matcher, filter) = (self.matcher, &self.matcher.filter);
+        events.retain(|event| matcher.admits_type(event));
+        if let Wanted::Newest { after, .. } = &self.wanted {
+            events.retain(|event| {
+                after.as_ref().is_none_or(|after| event.stored_at < after.stored_at || Cursor::after(event) < *after)
+            });
+        }
+        if let Wanted::ToErase = self.wanted {
+            matcher.keep_matching(self.inbox, &mut events, Read::Consistent, &mut self.unchecked).await?;
+        } else if !filter.content.is_empty() {
+            // The index has listed them, so they were written a while ago, and the cheaper read finds them.
+            matcher.keep_matching(self.inbox, &mut events, Read::Eventual, &mut self.unchecked).await?;
+        }
+        if !filter.states.is_empty() {
+            add_states(self.inbox, self.endpoints, filter.route.as_deref(), &mut events).await?;
+            events.retain(|event| filter.routes_of(event).next().is_some());
+        }
+        if let Wanted::Newest { .. } = self.wanted {
+            events.sort_by_cached_key(|event| std::cmp::Reverse(Cursor::after(event)));
+            events.truncate(self.room);
+            if filter.states.is_empty() {
+                add_states(self.inbox, self.endpoints, filter.route.as_deref(), &mut events).await?;
+            }
+        }
+        Ok(events)
+    }
 }
 
 /// Every event of the endpoint that matches, oldest first.
@@ -152,123 +174,19 @@ pub(crate) async fn all(
     filter: &Filter,
     on_progress: OnProgress<'_>,
 ) -> Result<Vec<Found>> {
-    let mut events = find(stack, std::slice::from_ref(endpoint), filter, usize::MAX, None, on_progress).await?;
-    events.reverse();
-    Ok(events)
+    let (endpoints, matcher) = (std::slice::from_ref(endpoint), Matcher::new(filter.clone())?);
+    Search::start(stack, endpoints, &matcher, Wanted::All, on_progress).await?.rest().await
 }
 
-/// Newest first. The events have states only if the filter needs them.
-pub(crate) async fn find(
-    stack: &Stack,
-    endpoints: &[Endpoint],
-    filter: &Filter,
-    limit: usize,
-    after: Option<&Cursor>,
-    on_progress: OnProgress<'_>,
-) -> Result<Vec<Found>> {
-    let mut listing = Listing::new(&stack.inbox, endpoints, filter, limit, after);
-    let mut found = Vec::new();
-    while found.len() < limit && !listing.shards.is_empty() {
-        let wanted = if filter.states.is_empty() { STATES_AT_ONCE.min(limit - found.len()) } else { STATES_AT_ONCE };
-        let mut next = listing.take(wanted).await?;
-        on_progress(Progress::Searched(next.len()));
-        next.retain(|event| filter.admits_kind(event.kind.as_deref()));
-        if let Some(after) = after {
-            next.retain(|event| event.stored_at < after.stored_at || Cursor::after(event) < *after);
-        }
-        if !filter.states.is_empty() {
-            add_states(&stack.inbox, endpoints, filter, &mut next).await?;
-            next.retain(|event| filter.routes_of(event).next().is_some());
-        }
-        found.extend(next);
-    }
-    found.sort_by_cached_key(|event| std::cmp::Reverse(Cursor::after(event)));
-    found.truncate(limit);
-    Ok(found)
+/// The index's last `count` entries, newest first, and any more of the same millisecond as the last.
+pub(crate) async fn newest(stack: &Stack, endpoints: &[Endpoint], count: usize) -> Result<Vec<Found>> {
+    Listing::new(&stack.inbox, endpoints, &(Timestamp::MIN..=Timestamp::MAX), Order::NewestFirst, count)
+        .take(count)
+        .await
 }
 
-async fn add_states(inbox: &Inbox, endpoints: &[Endpoint], filter: &Filter, events: &mut [Found]) -> Result<()> {
-    let only = filter.route.as_deref();
-    let reads = endpoints.iter().map(async |endpoint| -> Result<_> {
-        let ids: Vec<_> =
-            events.iter().filter(|event| event.endpoint == endpoint.name).map(|event| &*event.id).collect();
-        Ok(inbox.states(&endpoint.name, &endpoint.route_names(only)?, &ids).await?)
-    });
-    for (endpoint, states) in endpoints.iter().zip(try_join_all(reads).await?) {
-        for (event, mut routes) in events.iter_mut().filter(|event| event.endpoint == endpoint.name).zip(states) {
-            routes.retain(|on| only.is_none_or(|only| only == on.route));
-            event.state = Some(overall(&routes));
-            event.routes = routes;
-        }
-    }
-    Ok(())
-}
-
-/// Merges the shards of the index, each of which is in order.
-struct Listing<'a> {
-    inbox: &'a Inbox,
-    /// Those that may have more.
-    shards: Vec<Shard>,
-    page_size: usize,
-}
-
-struct Shard {
-    page: Page,
-    /// Read, and not yet taken.
-    entries: VecDeque<Listed>,
-}
-
-impl<'a> Listing<'a> {
-    fn new(inbox: &'a Inbox, endpoints: &[Endpoint], filter: &Filter, limit: usize, after: Option<&Cursor>) -> Self {
-        // An expired event lingers for days, and may outlast the claim which says that it is done.
-        let since = filter.since.unwrap_or(Timestamp::MIN).max(Timestamp::now() - inbox.retention);
-        let until = filter.until.into_iter().chain(after.map(|after| after.stored_at)).min().unwrap_or(Timestamp::MAX);
-        let mut shards = Vec::new();
-        for endpoint in endpoints {
-            for shard in 0..SHARDS {
-                let page = Page::of_events(&endpoint.name, shard, since..=until, Order::NewestFirst);
-                shards.push(Shard { page, entries: VecDeque::new() });
-            }
-        }
-        // Events are spread evenly, so a shard rarely holds more than twice its share of the newest.
-        let takes_all = filter.kind.is_none() && filter.states.is_empty();
-        let page_size = if takes_all { LARGEST_PAGE.min(limit / (SHARDS / 2) + 2) } else { LARGEST_PAGE };
-        Self { inbox, shards, page_size }
-    }
-
-    /// The next `count` entries, and any more of the same millisecond as the last: a cursor needs all of those.
-    async fn take(&mut self, count: usize) -> Result<Vec<Found>> {
-        let mut taken: Vec<Found> = Vec::new();
-        loop {
-            self.refill().await?;
-            let newest_of = |shard: &Shard| shard.entries.front().map(|entry| entry.stored_at);
-            let Some(shard) = self.shards.iter_mut().max_by_key(|shard| newest_of(shard)) else { break };
-            if taken.len() >= count && newest_of(shard) != taken.last().map(|last| last.stored_at) {
-                break;
-            }
-            taken.extend(shard.entries.pop_front().map(Found::from));
-        }
-        Ok(taken)
-    }
-
-    /// Leaves only shards that have an entry at hand.
-    async fn refill(&mut self) -> Result<()> {
-        let (inbox, page_size) = (self.inbox, self.page_size);
-        loop {
-            self.shards.retain(|shard| !(shard.entries.is_empty() && shard.page.is_finished()));
-            let empty = self.shards.iter_mut().filter(|shard| shard.entries.is_empty());
-            let reads: Vec<_> = empty.map(|shard| shard.read(inbox, page_size)).collect();
-            if reads.is_empty() {
-                return Ok(());
-            }
-            stream::iter(reads).buffer_unordered(SHARDS_AT_ONCE).try_collect::<()>().await?;
-        }
-    }
-}
-
-impl Shard {
-    async fn read(&mut self, inbox: &Inbox, count: usize) -> Result<()> {
-        self.entries.extend(inbox.list(&mut self.page, count).await?);
-        Ok(())
-    }
+/// About how many events were stored at `times`. They are spread evenly, so one shard tells.
+async fn estimate(inbox: &Inbox, endpoints: &[Endpoint], times: &RangeInclusive<Timestamp>) -> Result<usize> {
+    let pages = endpoints.iter().map(|endpoint| Page::of_events(&endpoint.name, 0, times.clone(), Order::OldestFirst));
+    Ok(try_join_all(pages.map(|page| inbox.count(page))).await?.iter().sum::<usize>() * SHARDS)
 }

@@ -1,5 +1,6 @@
 //! Each endpoint's health, and what to do about it.
 
+mod failures;
 mod route;
 
 use std::time::Duration;
@@ -11,10 +12,11 @@ use jiff::Timestamp;
 use platform::Error;
 use serde::Serialize;
 
+pub use self::failures::Failure;
 pub use self::route::RouteReport;
 use crate::events;
 use crate::functions::Functions;
-use crate::query::{self, Filter};
+use crate::query;
 use crate::stack::{Endpoint, Stack};
 
 /// Variants are counted up to this many.
@@ -70,17 +72,18 @@ pub async fn reports(stack: &Stack, endpoints: &[Endpoint], route: Option<&str>)
 }
 
 async fn report(stack: &Stack, endpoint: &Endpoint, route: Option<&str>) -> Result<Report> {
-    let (name, now, any_event) = (&endpoint.name, Timestamp::now(), Filter::default());
+    let (name, now) = (&endpoint.name, Timestamp::now());
     let (an_hour_ago, a_day_ago) = (now - Duration::from_hours(1), now - Duration::from_hours(24));
-    let (secrets, last_event, routes, spill, variants, last_rejected, gap) = tokio::try_join!(
+    let (secrets, last_event, mut routes, spill, variants, last_rejected, gap) = tokio::try_join!(
         stack.secrets(name),
-        query::find(stack, std::slice::from_ref(endpoint), &any_event, 1, None, &|_| {}),
+        query::newest(stack, std::slice::from_ref(endpoint), 1),
         route::reports(stack, endpoint, route),
         depth(stack, stack.queues.spill(name)),
         events::variants(stack, name, MOST_VARIANTS),
         async { Ok(stack.inbox.rejected(name, an_hour_ago, 1).await?.pop()) },
         async { Ok(stack.inbox.gap(name, a_day_ago).await?) },
     )?;
+    failures::add(stack, endpoint, &mut routes).await?;
     // hookctl may be older than the stack, and not know the provider.
     let is_usable = |secret| endpoint.provider().ok().is_none_or(|provider| provider.check_key(secret).is_ok());
     let secrets = secrets.keys().iter().filter(|secret| is_usable(secret)).count();

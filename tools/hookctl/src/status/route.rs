@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
-use inbox::{DEFAULT_ROUTE, route_id};
+use inbox::{DEFAULT_ROUTE, State, route_id};
 use jiff::Timestamp;
 use routes::SignAs;
 use serde::Serialize;
 
-use super::depth;
+use super::{Failure, depth};
 use crate::pause::{self, QUEUE_RETENTION};
 use crate::secrets;
 use crate::stack::{Endpoint, FORWARDER, Stack};
@@ -26,6 +26,8 @@ pub struct RouteReport {
     pub in_flight: usize,
     pub dead_letters: usize,
     pub paused_at: Option<Timestamp>,
+    /// Among the endpoint's newest events, the commonest first.
+    pub failures: Vec<Failure>,
     /// What keeps the forwarder from posting.
     #[serde(skip)]
     missing_secrets: Vec<String>,
@@ -54,6 +56,7 @@ async fn report(stack: &Stack, endpoint: &Endpoint, route: &str) -> Result<Route
         in_flight: main.in_flight,
         dead_letters: dead.waiting + dead.in_flight,
         paused_at: None,
+        failures: Vec::new(),
         missing_secrets,
     })
 }
@@ -105,6 +108,13 @@ impl RouteReport {
                 problems.push("the consumer is behind or stopped. Read its log, or raise its concurrency".to_owned());
             }
             None => {}
+        }
+        let failing: Vec<_> = self.failures.iter().filter(|failure| failure.state == State::Failed).collect();
+        if let Some(Failure { count, error, .. }) = failing.first() {
+            let all: usize = failing.iter().map(|failure| failure.count).sum();
+            problems.push(format!(
+                "{all} events are failing, {count} of them with: {error}. See `hookctl events list {name} --state failed`"
+            ));
         }
         if self.dead_letters > 0 {
             problems.push(format!(

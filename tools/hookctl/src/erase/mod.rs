@@ -1,0 +1,199 @@
+//! Erases events from the table and the bucket, and says what it cannot reach.
+
+mod requests;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures_util::future::join_all;
+use inbox::{Read, Stored, route_id};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use self::requests::Requests;
+use crate::bulk::Run;
+use crate::pause::QUEUE_RETENTION;
+use crate::query::{self, Filter, Matcher, Search, Wanted};
+use crate::stack::{Endpoint, NO_CONSUMER, Stack};
+use crate::{OnProgress, events, status};
+
+const EVENTS_AT_ONCE: usize = 20;
+const DAY: Duration = Duration::from_hours(24);
+
+/// A planned erasure. Nothing has changed yet.
+pub struct Erasure {
+    parts: Vec<Part>,
+}
+
+/// One endpoint's share.
+struct Part {
+    endpoint: Endpoint,
+    ids: BTreeSet<String>,
+    requests: Requests,
+}
+
+/// A place that may still hold what was erased.
+#[derive(Serialize)]
+pub struct Leftover {
+    pub place: String,
+    pub gone_by: Timestamp,
+}
+
+/// What an erasure did not do.
+#[derive(Default)]
+pub struct Aftermath {
+    /// How many events were not in the table when it was searched. They need another run.
+    pub unsearched: usize,
+    pub leftovers: Vec<Leftover>,
+}
+
+impl Erasure {
+    pub async fn of_one(stack: &Stack, endpoint: Endpoint, id: &str) -> Result<Self> {
+        let (name, mut part) = (endpoint.name.clone(), Part::new(stack, endpoint).await?);
+        let found = stack.inbox.events(&name, &[id], Read::Consistent).await?.remove(id);
+        ensure!(found.is_some(), "{name} has no event {id}; `hookctl events list {name}` shows those that are kept");
+        if !matches!(found, Some(Ok(Stored { erased_at: Some(_), .. }))) {
+            part.ids.insert(id.to_owned());
+        }
+        Ok(Self { parts: vec![part] })
+    }
+
+    /// An event also matches if only one of its variants has the content.
+    pub async fn of_matches(
+        stack: &Stack,
+        endpoints: Vec<Endpoint>,
+        filter: Filter,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Self> {
+        ensure!(!filter.is_empty(), "name an endpoint and an id, or give a filter; `--since 1000d` is every event");
+        let matcher = Matcher::new(filter.for_listing())?;
+        let found = Search::start(stack, &endpoints, &matcher, Wanted::ToErase, on_progress).await?.rest().await?;
+        let mut parts = Vec::new();
+        for endpoint in endpoints {
+            let mut part = Part::new(stack, endpoint).await?;
+            part.ids.extend(
+                found.iter().filter(|event| event.endpoint == part.endpoint.name).map(|event| event.id.clone()),
+            );
+            if !matcher.filter.content.is_empty() {
+                part.add_by_variants(stack, &matcher).await?;
+                part.requests.choose_matching(&part.endpoint.name, &matcher);
+            }
+            parts.push(part);
+        }
+        Ok(Self { parts })
+    }
+
+    pub fn events(&self) -> usize {
+        self.parts.iter().map(|part| part.ids.len()).sum()
+    }
+
+    /// The rejected requests that match by themselves. Those that are a copy of an event go with it.
+    pub fn requests(&self) -> usize {
+        self.parts.iter().map(|part| part.requests.chosen().count()).sum()
+    }
+
+    /// About how many spill messages wait for the table. Their events could not be searched.
+    pub async fn spilled(&self, stack: &Stack) -> Result<usize> {
+        let (parked, mut count) = (stack.inbox.parked().await?, 0);
+        for Part { endpoint, .. } in &self.parts {
+            let queued = status::depth(stack, stack.queues.spill(&endpoint.name)).await?;
+            count +=
+                queued.waiting + queued.in_flight + parked.iter().filter(|(name, _)| *name == endpoint.name).count();
+        }
+        Ok(count)
+    }
+
+    pub async fn run(&self, stack: &Stack, run: &mut Run<'_>) -> Result<Aftermath> {
+        let mut aftermath = Aftermath::default();
+        for part in &self.parts {
+            aftermath.unsearched += stack.inbox.empty_spilled_batches(&part.endpoint.name).await?;
+            for request in part.requests.chosen() {
+                run.record(request.id(), stack.inbox.forget_rejected(request).await.map_err(Into::into));
+            }
+            for some in Vec::from_iter(&part.ids).chunks(run.step_size(EVENTS_AT_ONCE)) {
+                if !run.may_continue().await {
+                    return Ok(aftermath);
+                }
+                for (id, result) in some.iter().zip(join_all(some.iter().map(|id| part.erase(stack, id))).await) {
+                    run.record(id, result);
+                }
+            }
+            part.look_at_queues(stack, &mut aftermath).await?;
+        }
+        aftermath.unsearched += self.spilled(stack).await?;
+        let now = Timestamp::now();
+        aftermath.leftovers.extend([
+            Leftover { place: "the table's stream".to_owned(), gone_by: now + DAY },
+            Leftover { place: "the table's point-in-time backups".to_owned(), gone_by: now + DAY * 35 },
+            Leftover {
+                place: "in S3, the large bodies of events that had expired already".to_owned(),
+                gone_by: now + DAY * 28,
+            },
+        ]);
+        Ok(aftermath)
+    }
+}
+
+impl Part {
+    /// It starts with whatever an interrupted erasure left half done.
+    async fn new(stack: &Stack, endpoint: Endpoint) -> Result<Self> {
+        let ids = stack.inbox.unfinished_erasures(&endpoint.name).await?.into_iter().collect();
+        Ok(Self { ids, requests: Requests::of(stack, &endpoint.name).await?, endpoint })
+    }
+
+    async fn add_by_variants(&mut self, stack: &Stack, matcher: &Matcher) -> Result<()> {
+        let (name, filter) = (&self.endpoint.name, &matcher.filter);
+        let mut listed = events::variants(stack, name, usize::MAX).await?;
+        listed.retain(|variant| matcher.admits_type(variant) && filter.covers(variant.stored_at));
+        if !filter.states.is_empty() {
+            query::add_states(&stack.inbox, std::slice::from_ref(&self.endpoint), filter.route.as_deref(), &mut listed)
+                .await?;
+            listed.retain(|event| filter.routes_of(event).next().is_some());
+        }
+        for id in BTreeSet::from_iter(listed.into_iter().map(|variant| variant.id)) {
+            for variant in stack.inbox.variants(name, &id).await?.kept {
+                if matcher.check(&stack.inbox, Ok(variant)).await? == Ok(true) {
+                    self.ids.insert(id.clone());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Its rejected copies go first, since only its bytes can find them.
+    async fn erase(&self, stack: &Stack, id: &str) -> Result<()> {
+        let (inbox, name) = (&stack.inbox, &self.endpoint.name);
+        if !self.requests.is_empty() {
+            let mut body = None;
+            if let Some(Ok(stored)) = inbox.events(name, &[id], Read::Consistent).await?.remove(id) {
+                body = stored.message.body.inline().map(<[u8]>::to_vec);
+            }
+            for copy in self.requests.copies_of(id, &body.unwrap_or_default()) {
+                inbox.forget_rejected(copy).await?;
+            }
+        }
+        Ok(inbox.erase(name, id, &self.endpoint.routes.names()).await?)
+    }
+
+    async fn look_at_queues(&self, stack: &Stack, aftermath: &mut Aftermath) -> Result<()> {
+        let name = &self.endpoint.name;
+        let messages = async |url| status::depth(stack, url).await.map(|depth| depth.waiting + depth.in_flight);
+        for (route, settings) in self.endpoint.routes.by_name.iter().filter(|_| !self.ids.is_empty()) {
+            let (id, gone_by) = (route_id(name, route), Timestamp::now() + QUEUE_RETENTION);
+            let mut add = |place| aftermath.leftovers.push(Leftover { place, gone_by });
+            if settings.settings.consumer == NO_CONSUMER {
+                add(format!("the queue of {id}, whose reader is yours and will get the events whole"));
+            } else if messages(stack.queues.main(&id)).await? > 0 {
+                add(format!("the queue of {id}, until its consumer receives and drops the messages"));
+            }
+            if messages(stack.queues.dead(&id)).await? > 0 {
+                let arguments = self.endpoint.arguments_for(route);
+                add(format!(
+                    "the dead letters of {id}, until `hookctl redrive {arguments}` deletes them and retries the rest"
+                ));
+            }
+        }
+        Ok(())
+    }
+}
