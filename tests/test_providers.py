@@ -32,7 +32,7 @@ def test_a_signed_url_is_verified_over_the_query_as_sent(rig, public_url):
 
 def test_an_item_of_a_twilio_batch_can_be_signed_again_alone(rig):
     receiver = rig.serve("twilio")
-    rig.hookctl("send", "twilio", "streamed-json")
+    rig.hookctl("send", "--yes", "twilio", "streamed-json")
     (message,) = rig.queued("twilio")
     rig.hookctl("replay", "twilio", message["id"], "--to", receiver.url)
     assert logged(receiver, "duplicate")[0]["event_id"] == message["id"]
@@ -56,13 +56,13 @@ def test_twilio_may_sign_a_root_url_without_its_slash(rig):
 )
 def test_a_handler_can_tell_a_test_from_a_live_event(rig, provider, header):
     rig.serve(provider, secrets="ab" * 32)
-    rig.hookctl("send", provider, "-H", f"{header}: true")
+    rig.hookctl("send", "--yes", provider, "-H", f"{header}: true")
     assert rig.queued(provider)[0]["headers"][header] == "true"
 
 
 def test_no_phone_number_of_whatsapps_is_in_a_log_a_key_or_a_subject(rig):
     receiver = rig.serve("meta")
-    rig.hookctl("send", "meta", "whatsapp-statuses")
+    rig.hookctl("send", "--yes", "meta", "whatsapp-statuses")
     messages = rig.queued("meta")
     status = json.loads(messages[0]["body"])["entry"][0]["changes"][0]["value"]["statuses"][0]
     names = json.dumps([[message["id"], message["subject"]] for message in messages]) + str(logged(receiver, "stored"))
@@ -78,5 +78,5 @@ def test_a_future_time_in_shopifys_unsigned_header_is_not_used(rig, tmp_path):
             f"X-Shopify-Triggered-At: {year}-01-01T00:00:00Z",
             f"X-Shopify-Webhook-Id: {number}",
         ]
-        rig.hookctl("send", "shopify", tmp_path / "body.json", *(f"--header={header}" for header in headers))
+        rig.hookctl("send", "--yes", "shopify", tmp_path / "body.json", *(f"--header={header}" for header in headers))
     assert [message.get("occurred_at") for message in rig.queued("shopify")] == ["2026-01-01T00:00:00Z", None]

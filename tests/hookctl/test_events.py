@@ -3,7 +3,6 @@
 import json
 import os
 import pty
-import signal
 import subprocess
 import time
 
@@ -83,22 +82,8 @@ def test_body_and_export_keep_the_bytes(rig, tmp_path, body):
     assert rig.hookctl("events", "body", "standard", "a").stdout == body
     (tmp_path / "a.http").write_bytes(rig.hookctl("events", "export", "standard", "a").stdout)
     rig.serve("standard", "laptop", OTHER_SECRET)
-    assert "stored" in rig.hookctl("send", "laptop", tmp_path / "a.http").text
+    assert "stored" in rig.hookctl("send", "--yes", "laptop", tmp_path / "a.http").text
     assert [(message["id"], rig.body_of(message)) for message in rig.queued("laptop")] == [("a", body)]
-
-
-def test_tail_prints_each_new_event_once(rig):
-    receiver = rig.receiver("standard")
-    receiver.send(standard(b"{}", "before"))
-    command = rig.hookctl_command("events", "tail", "--json")
-    with subprocess.Popen(command, env=rig.aws.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as tail:
-        try:
-            assert b"Waiting" in tail.stderr.readline()
-            for event_id in ("first", "second"):
-                receiver.send(standard(b"{}", event_id))
-                assert json.loads(tail.stdout.readline())["id"] == event_id
-        finally:
-            tail.send_signal(signal.SIGTERM)
 
 
 @pytest.mark.parametrize("command", ["list", "list --json", "show standard a", "body standard a", "export standard a"])

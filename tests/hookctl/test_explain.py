@@ -206,7 +206,7 @@ def test_with_no_match_it_says_what_it_ruled_out_and_points_at_an_api_key(rig):
     assert rig.receiver("timed", secrets="sk_test_" + "x" * 24).status(by_key(SECRET)) == 401
     (kept,) = rig.hookctl_json("rejected", "list")
     text = rig.hookctl("explain", "timed", kept["id"], status=1).text
-    assert "Ruled out: another endpoint's secret" in text and "API keys" in text and "sk_test" not in text
+    assert "Ruled out: quotes in the secret" in text and "API keys" in text and "sk_test" not in text
 
 
 @pytest.mark.parametrize("form", ["http", "http with a BOM", "http with a final newline", "lambda event"])
@@ -234,5 +234,33 @@ def test_it_points_at_a_secret_that_another_endpoint_has_too(rig):
 
 
 def test_it_says_when_a_refusal_was_one_of_checks(rig):
-    rig.hookctl("check", rig.serve("timed").url, "--endpoint", "timed")
-    assert "`hookctl check` sent this request" in rig.hookctl("explain", "timed").text
+    rig.hookctl("check", rig.serve("timed").url, "--yes", "--endpoint", "timed")
+    assert "own check sent this request" in rig.hookctl("explain", "timed").text
+
+
+def explained(rig, tmp_path, provider, delivery, *more, status):
+    (tmp_path / "captured.http").write_bytes(delivery.file())
+    arguments = [f"fixture-{provider}", tmp_path / "captured.http", "--secret-file", "-", *more]
+    return rig.hookctl("explain", *arguments, stdin=SECRET.encode(), status=status).text
+
+
+def test_it_rules_out_no_url_but_says_which_it_tried(rig, tmp_path):
+    delivery = batch([], url="https://other.example.com/")
+    text = explained(rig, tmp_path, "batch", delivery, status=1)
+    assert "another URL" not in text and "Only these were tried" in text and "--url" in text
+    assert "another endpoint's secret" not in text and "timestamp's unit" not in text
+    assert "signed https://other" in explained(
+        rig, tmp_path, "batch", delivery, "--url", "https://other.example.com", status=0
+    )
+
+
+def test_it_finds_a_query_that_was_escaped_after_signing(rig, tmp_path):
+    delivery = batch([], url="https://hooks.example.com/?to=a@b,c").changed(query="to=a%40b%2Cc")
+    assert "Cause: the query's escapes" in explained(rig, tmp_path, "batch", delivery, status=0)
+
+
+def test_it_does_not_blame_the_secret_of_a_sender_that_signs_nothing(rig, tmp_path):
+    for token, status, words in ((SECRET, 0, "secret itself in authorization"), ("other", 1, "No mistake was tried")):
+        delivery = Delivery(b"{}", {"authorization": f"Bearer {token}"})
+        text = explained(rig, tmp_path, "standard", delivery, status=status)
+        assert words in text and "Ruled out" not in text and "secrets add" not in text and SECRET not in text

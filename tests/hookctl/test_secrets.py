@@ -121,7 +121,7 @@ def test_a_consumers_own_secret_is_replaced_listed_and_removed(rig):
 )
 def test_check_passes_our_receivers_with_events_that_say_they_are_tests(rig, provider):
     receiver = rig.serve(provider, secrets=f"{SECRET}\n{OTHER_SECRET}")
-    results = [row["result"] for row in rig.hookctl_json("check", receiver.url, "--endpoint", provider)]
+    results = [row["result"] for row in rig.hookctl_json("check", receiver.url, "--yes", "--endpoint", provider)]
     assert "fail" not in results and results.count("pass") >= 6
     messages = rig.queued(provider)
     assert messages and all("hookctl_check_" in json.dumps(message) for message in messages)
