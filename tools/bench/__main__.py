@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from bench import backlog, cost, dev, paths, pipeline, providers, receivers, report, routes
+from bench import backlog, cost, dev, paths, pipeline, providers, receivers, report, routes, search
 from stack.processes import StackError
 
 
@@ -17,6 +17,7 @@ def main() -> None:
         "pipeline": pipeline.run,
         "routes": routes.run,
         "backlog": backlog.run,
+        "search": search.run,
         "dev": dev.run,
     }
     parser = argparse.ArgumentParser(prog="bench")

@@ -1,12 +1,14 @@
 """The sweeper and `hookctl` on a table that holds many events."""
 
+import contextlib
 import os
 import subprocess
 import tempfile
 import time
+from typing import NamedTuple
 
 from bench.events import deliveries
-from bench.function import release, run_once
+from bench.function import peak_mb_of, release, run_once
 from bench.report import table
 from bench.standin import Exchange, StandIn, emulated
 from stack.processes import StackError
@@ -30,21 +32,41 @@ def sweep(aws: StandIn, counted: str, expected: int, after: str, again: str) -> 
     raise StackError(f"the sweeper has not {counted} {expected} events in ten runs")
 
 
-def hookctl(aws: StandIn, arguments: str) -> Figures:
+class Command(NamedTuple):
+    seconds: float
+    cpu_secs: float
+    peak_mb: float
+    output: bytes
+
+
+def hookctl(aws: StandIn, arguments: str) -> Command:
     aws.exchanges = []
-    command = [str(release("hookctl")), *arguments.split()]
+    command, peak_mb = [str(release("hookctl")), *arguments.split()], 0.0
+
+    def has_ended() -> bool:
+        nonlocal peak_mb
+        # The kernel's own count would start from the size of this process, which it was forked from.
+        with contextlib.suppress(OSError, IndexError):
+            peak_mb = peak_mb_of(child.pid)
+        return child.poll() is not None
+
     with tempfile.TemporaryFile() as output:
         started, used = time.perf_counter(), os.times()
         child = subprocess.Popen(command, env=aws.env(), stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         try:
-            aws.network.run_until(lambda: child.poll() is not None, 600)
+            aws.network.run_until(has_ended, 600)
         finally:
             child.kill()
         seconds, cpu = time.perf_counter() - started, sum(os.times()[2:4]) - sum(used[2:4])
+        output.seek(0)
         if child.returncode:
-            output.seek(0)
             raise StackError(f"hookctl {arguments} failed: {output.read()[-1000:].decode()}")
-    return figures(seconds, cpu, aws.exchanges)
+        return Command(seconds, cpu, peak_mb, output.read())
+
+
+def timed(aws: StandIn, arguments: str) -> Figures:
+    done = hookctl(aws, arguments)
+    return figures(done.seconds, done.cpu_secs, aws.exchanges)
 
 
 def run() -> str:
@@ -55,10 +77,10 @@ def run() -> str:
             jobs = {
                 "Sweeper, when the relay queued none": sweep(aws, "queued", count, after="0", again=NEVER),
                 "Sweeper, when all are queued": sweep(aws, "checked", count, after=NEVER, again="0"),
-                "`events list`": hookctl(aws, "events list bird"),
-                "`events list`, all of them": hookctl(aws, f"events list bird --limit {count}"),
-                "`events list --state failed`": hookctl(aws, "events list bird --state failed"),
-                "`replay`, all of them": hookctl(aws, "replay bird --since 1d --yes"),
+                "`events list`": timed(aws, "events list bird"),
+                "`events list`, all of them": timed(aws, f"events list bird --limit {count}"),
+                "`events list --state failed`": timed(aws, "events list bird --state failed"),
+                "`replay`, all of them": timed(aws, "replay bird --since 1d --yes"),
             }
         rows += [(name, count, *measured) for name, measured in jobs.items()]
     return table(["Job", "Events", "Seconds", "Of which the emulator's", "CPU seconds", "AWS calls"], rows)

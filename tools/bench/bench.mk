@@ -10,9 +10,10 @@ BENCH_paths := --package=bird --package=relay --package=hookctl --example=any-pr
 BENCH_providers := --example=any-provider --package=hookctl
 BENCH_pipeline := --package=bird --package=relay --example=released-worker --package=forwarder
 BENCH_routes := --package=bird --package=relay
+BENCH_search := --package=bird --package=hookctl
 BENCH_cost := --package=bird --package=relay --example=released-worker --package=sweeper
 BENCH_backlog := --package=bird --package=sweeper --package=hookctl
-BENCH_MODES = $(patsubst all,receivers cost paths providers pipeline routes backlog dev,$(MODES))
+BENCH_MODES = $(patsubst all,receivers cost paths providers pipeline routes backlog search dev,$(MODES))
 BENCH_BUILDS = $(sort $(foreach mode,$(BENCH_MODES),$(BENCH_$(mode))))
 BENCH_RIVALS := $(BENCH)/lambda/plain/bootstrap $(BENCH)/bundle/index.mjs $(BENCH)/python/stamp
 

@@ -29,6 +29,10 @@ def release(name: str) -> Path:
     return project.target_directory() / "lambda" / name / "bootstrap"
 
 
+def peak_mb_of(pid: int) -> float:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
 @dataclass
 class Run:
     """Some invocations: the time and reply of each, and what they used in all."""
@@ -106,7 +110,7 @@ class Function:
 
     def _peak_mb(self) -> float:
         assert self._child
-        return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._child.pid}/status").read_text())[0]) / 1024
+        return peak_mb_of(self._child.pid)
 
     def _invoke(self, payload: bytes) -> tuple[Call, float]:
         headers = {
