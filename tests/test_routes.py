@@ -77,6 +77,14 @@ def test_an_endless_or_broken_filter_holds_up_no_other_route(rig):
     assert "on the route alerts, its filter fails every event" in rig.hookctl("status", status=1).text
 
 
+def test_a_slow_filter_leaves_the_rest_of_a_batch_to_the_sweeper_on_its_own_route_only(rig):
+    routes = {"billing": {"filter": "last(repeat(1))"}, "alerts": {"filter": "true"}, "analytics": {}}
+    rig.endpoint("standard", routes={name: route | {"consumer": "none"} for name, route in routes.items()})
+    ids = sorted(rig.store(*[{"filler": "x" * 600_000}] * 12))
+    assert queued(rig) == {"billing": [], "alerts": ids, "analytics": ids}
+    assert 0 < rig.depth("standard_billing-dead") < 12 and logged(rig.relay, "not_queued")[0]["route"] == "billing"
+
+
 def test_a_filter_sees_the_message_with_its_body_decompressed(rig):
     program = '[.route, .id, .endpoint, .type, .body.a] == ["alerts", "evt_1", "standard", null, 1]'
     rig.endpoint("standard", routes={"alerts": {"consumer": "none", "filter": program}})
@@ -174,6 +182,11 @@ def test_a_redrive_asks_a_filter_that_failed_again(rig, how, program, state, tex
     assert states(rig, odd) == {"alerts": state, "analytics": "queued", "billing": "queued"}
     assert [rig.depth(f"standard_{route}") for route in ROUTES] == [1, 1, int(state == "queued")]
     assert rig.depth("standard_alerts-dead") == int(bool(how) or state == "dead")
+    if state == "unrouted":
+        change_routes(rig, ROUTES | {"alerts": {"consumer": "none"}})
+        for _ in range(2):
+            rig.hookctl("replay", "standard", "--route", "alerts", "--state", "unrouted", "--yes")
+        assert rig.depth("standard_alerts") == 1
 
 
 def test_pause_and_resume_switch_one_routes_trigger(rig):

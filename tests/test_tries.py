@@ -89,9 +89,11 @@ def test_an_outage_at_aws_uses_no_try(rig, operation):
     consumer.proxy.fail(operation)
     for receives in range(1, 22):
         assert len(rig.trigger(consumer, "standard", aged(records, 0, receives))) == 1
+    assert operation == "UpdateItem" or operation in rig.claim(event_id)["last_error"]
     consumer.proxy.rules.clear()
     assert rig.trigger(consumer, "standard", records) == []
     assert (rig.claim(event_id)["status"], rig.claim(event_id)["attempts"]) == ("done", 1)
+    assert "last_error" not in rig.claim(event_id)
 
 
 def test_an_event_that_kills_the_process_is_the_only_one_dead_lettered(rig):

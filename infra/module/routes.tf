@@ -57,9 +57,10 @@ locals {
 resource "aws_ssm_parameter" "routes" {
   for_each = toset(local.routed_endpoints)
 
-  name           = "${local.parameter_prefix}/routes/${each.key}"
-  type           = "String"
-  insecure_value = local.routes_parameters[each.key]
+  name = "${local.parameter_prefix}/routes/${each.key}"
+  type = "String"
+  # SSM refuses a value with {{…}} in it. In JSON that can only be inside a string, where an escape does as well.
+  insecure_value = replace(local.routes_parameters[each.key], "{{", "{\\u007b")
   # The free tier holds 4 KB. This leaves it only for a longer value.
   tier = "Intelligent-Tiering"
   tags = local.tags

@@ -154,13 +154,30 @@ def test_it_can_be_stopped_after_any_write_and_run_again(rig, writes):
     assert TEXT.encode() not in everything(rig) and rig.items("erasing") == []
 
 
-def test_a_batch_that_waits_in_s3_is_stored_before_it_is_emptied(rig):
+@pytest.mark.parametrize("is_sent", [True, False])
+def test_a_batch_that_waits_in_s3_is_stored_before_it_is_emptied(rig, is_sent):
     rig.store({"email": TEXT})
     items = [batch_item(number, note=TEXT if number == 3 else "", filler="x" * 100_000) for number in range(12)]
     rig.receiver("batch").send(batch(items))
     erase = ["events", "erase", "--contains", TEXT, "--yes"]
-    assert "Run this again" in rig.hookctl("events", "erase", "batch", *erase[2:], status=1).errors
-    assert "Run this again" in rig.hookctl(*erase, status=1).errors
-    assert rig.trigger(rig.relay, "batch-spill") == []
-    assert "1 erased" in rig.hookctl(*erase).text
+    if is_sent:
+        assert "Run this again" in rig.hookctl(*erase, status=1).errors
+        assert rig.trigger(rig.relay, "batch-spill") == []
+    else:
+        rig.drain("batch-spill")
+        assert "Run this again" in rig.hookctl("events", "erase", "batch", *erase[2:], status=1).errors
+    assert "2 erased" in rig.hookctl(*erase).text
     assert len(rig.hookctl_json("events", "list", "batch")) == 12 and TEXT.encode() not in everything(rig)
+
+
+def test_it_spares_a_spilled_event_that_shares_the_id_and_a_request_that_shares_a_short_one(rig):
+    receiver, other = rig.receiver("standard"), json.dumps({"type": "other", "filler": LARGE}).encode()
+    receiver.send(standard(body(), "7"))
+    receiver.send(standard(b'{"a": "another customer"}', "7", [OTHER_SECRET]))
+    receiver.proxy.fail("PutItem")
+    assert receiver.status(standard(other, "7")) == 200
+    rig.hookctl("events", "erase", "standard", "7", "--yes", status=1)
+    assert rig.trigger(rig.relay, "standard-spill") == []
+    rig.hookctl("events", "erase", "standard", "7", "--yes")
+    assert rig.hookctl("events", "body", "7~other").stdout == other
+    assert len(rig.items("rejected")) == 1 and rig.items("erasing") == []

@@ -144,6 +144,19 @@ def app():
         yield url, requests
 
 
+@pytest.fixture
+def sweeper_alone(stack):
+    """The stream's trigger is off, and the sweeper leaves the relay no turn."""
+    lambdas, trigger = stack.aws.client("lambda"), stack.trigger("stream")["UUID"]
+    environment = lambdas.get_function_configuration(FunctionName="webhooks-sweeper")["Environment"]
+    at_once = {"Variables": environment["Variables"] | {"WEBHOOK_SWEEP_AFTER_SECS": "1"}}
+    lambdas.update_event_source_mapping(UUID=trigger, Enabled=False)
+    lambdas.update_function_configuration(FunctionName="webhooks-sweeper", Environment=at_once)
+    yield
+    lambdas.update_function_configuration(FunctionName="webhooks-sweeper", Environment=environment)
+    lambdas.update_event_source_mapping(UUID=trigger, Enabled=True)
+
+
 def large_body():
     """Too large for an item or a message, even compressed."""
     return json.dumps({"type": "email.bounced", "data": random.Random(1).randbytes(700_000).hex()})
@@ -219,12 +232,7 @@ def test_a_variant_is_kept_and_the_sweeper_may_move_a_spill_message_out_of_s3(st
     assert s3.list_objects_v2(Bucket=bucket, Prefix="_spill/")["KeyCount"] == 0
 
 
-def test_with_the_stream_trigger_off_the_sweeper_delivers(stack):
-    lambdas, trigger = stack.aws.client("lambda"), stack.trigger("stream")["UUID"]
-    environment = lambdas.get_function_configuration(FunctionName="webhooks-sweeper")["Environment"]
-    at_once = {"Variables": environment["Variables"] | {"WEBHOOK_SWEEP_AFTER_SECS": "1"}}
-    lambdas.update_event_source_mapping(UUID=trigger, Enabled=False)
-    lambdas.update_function_configuration(FunctionName="webhooks-sweeper", Environment=at_once)
+def test_with_the_stream_trigger_off_the_sweeper_delivers(stack, sweeper_alone):
     assert stack.post("missed") == 200
     assert "the trigger on the table's stream is off" in stack.hookctl("status", status=1).text
 
@@ -235,8 +243,6 @@ def test_with_the_stream_trigger_off_the_sweeper_delivers(stack):
 
     wait_until(swept, "a sweep that queues it")
     stack.wait_until_done("missed")
-    lambdas.update_function_configuration(FunctionName="webhooks-sweeper", Environment=environment)
-    lambdas.update_event_source_mapping(UUID=trigger, Enabled=True)
 
 
 def test_the_alarms_read_the_metrics_that_the_functions_print(stack):
@@ -391,12 +397,7 @@ def test_routes_run_with_the_access_that_each_is_given(stack, app, make, checkou
     assert stack.trigger("stripe_alerts")["ScalingConfig"] == {"MaximumConcurrency": 10}
 
 
-def test_the_sweeper_may_run_filters(stack):
-    lambdas, trigger = stack.aws.client("lambda"), stack.trigger("stream")["UUID"]
-    environment = lambdas.get_function_configuration(FunctionName="webhooks-sweeper")["Environment"]
-    at_once = {"Variables": environment["Variables"] | {"WEBHOOK_SWEEP_AFTER_SECS": "1"}}
-    lambdas.update_event_source_mapping(UUID=trigger, Enabled=False)
-    lambdas.update_function_configuration(FunctionName="webhooks-sweeper", Environment=at_once)
+def test_the_sweeper_may_run_filters(stack, sweeper_alone):
     body = json.dumps({"type": "invoice.payment_failed", "data": 1, "filler": "x" * 800_000})
     assert stack.post("swept", body, url=stack.url("stripe")) == 200
 
@@ -405,8 +406,6 @@ def test_the_sweeper_may_run_filters(stack):
         return stack.hookctl_json("events", "show", "stripe", "swept", "--route", "alerts")["state"] == "dead"
 
     wait_until(is_dead, "a sweep that runs the filter")
-    lambdas.update_function_configuration(FunctionName="webhooks-sweeper", Environment=environment)
-    lambdas.update_event_source_mapping(UUID=trigger, Enabled=True)
 
 
 def test_a_bad_filter_stops_an_apply_and_a_deploy_and_a_pause_survives_a_good_one(stack, app, make):

@@ -209,7 +209,7 @@ run "routes" {
         billing   = { consumer = "billing", max_per_second = 0.1 }
         analytics = { consumer = "none" }
         app       = { consumer = "forwarder", forward_url = "https://app.example.com/", sign_as = "provider", max_per_second = 2 }
-        chat      = { consumer = "forwarder", forward_url = { secret = "chat-url" }, forward_headers = { A = 1, B = { secret = "token" } }, own_signing_secret = true }
+        chat      = { consumer = "forwarder", forward_url = { secret = "chat-url" }, forward_headers = { A = 1, C = "{{a}}", B = { secret = "token" } }, own_signing_secret = true }
       } }
     }
   }
@@ -237,7 +237,7 @@ run "routes" {
     error_message = "A consumer writes only its own routes' keys."
   }
   assert {
-    condition     = keys(aws_ssm_parameter.routes) == ["acme"] && jsondecode(aws_ssm_parameter.routes["acme"].insecure_value).routes.chat.forward_headers == { A = "1", B = { secret = "token" } }
+    condition     = keys(aws_ssm_parameter.routes) == ["acme"] && jsondecode(aws_ssm_parameter.routes["acme"].insecure_value).routes.chat.forward_headers == { A = "1", B = { secret = "token" }, C = "{{a}}" } && !strcontains(aws_ssm_parameter.routes["acme"].insecure_value, "{{")
     error_message = "Only an endpoint with routes has the parameter, which names secrets and holds none."
   }
   assert {

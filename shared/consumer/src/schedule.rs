@@ -31,14 +31,16 @@ impl Schedule {
         let wind_down = WIND_DOWN.min(left / 3);
         let handler_timeout =
             handler_timeout.unwrap_or(left.saturating_sub(NOT_FOR_HANDLERS).max(MIN_DEFAULT_HANDLER_TIMEOUT));
+        let spare = left.saturating_sub(wind_down + handler_timeout);
+        // Where no handler can have all of its time, one that starts early gets what there is.
+        let time_to_start = if spare < Duration::from_secs(1) { left / 4 } else { spare };
         Self {
             handler_timeout,
             handlers_end: deadline - wind_down,
             records_end: deadline - wind_down * 2 / 5,
             batch_ends: deadline - wind_down / 5,
             lease_ends: now + left + LEASE_MARGIN,
-            // With a short timeout nothing could otherwise start at all.
-            last_start: now + left.saturating_sub(wind_down + handler_timeout).max(left / 4),
+            last_start: now + time_to_start,
         }
     }
 

@@ -32,7 +32,7 @@ pub struct Claim {
     /// The tries that have ended, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tries: Vec<Try>,
-    /// Why it last failed.
+    /// Why it last failed or, before its first try, why it had to wait.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_error: Option<String>,
     /// About when a failed delivery runs again.
@@ -120,8 +120,8 @@ pub enum Ending {
     Failed(Try, Timestamp),
     /// It failed, and there will be no further try.
     GivenUp(Try),
-    /// It had to wait for something, which uses no try.
-    HeldUp,
+    /// It had to wait for this reason, which uses no try.
+    HeldUp(String),
 }
 
 impl Claim {
@@ -183,7 +183,12 @@ impl Claim {
                 next.add_try(this_try);
                 next.give_up();
             }
-            Ending::HeldUp => next.apply(Change::HeldUp),
+            Ending::HeldUp(reason) => {
+                next.apply(Change::HeldUp);
+                if next.tries.is_empty() {
+                    next.last_error = Some(short(&reason));
+                }
+            }
         }
         next
     }
@@ -215,7 +220,7 @@ impl Claim {
     fn add_try(&mut self, mut new: Try) {
         new.error = new.error.as_deref().map(short);
         new.reply = new.reply.as_deref().map(short);
-        if new.error.is_some() {
+        if new.error.is_some() || self.tries.is_empty() {
             self.last_error.clone_from(&new.error);
         }
         if self.tries.len() >= MAX_KEPT_TRIES {

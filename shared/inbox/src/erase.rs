@@ -40,9 +40,9 @@ impl Inbox {
     }
 
     /// Erases an event and its variants. `routes` are those that its endpoint has now. Doing it twice does no harm.
+    /// It counts as unfinished until [`Inbox::finish_erasure`].
     pub async fn erase(&self, endpoint: &str, id: &str, routes: &[&str]) -> Result<(), Error> {
-        let unfinished = Key::of_endpoint(endpoint, format!("{ERASING}{id}"));
-        self.put(self.item(&unfinished)).await?;
+        self.put(self.item(&unfinished_key(endpoint, id))).await?;
         let routes = self.erase_deliveries(endpoint, id, routes).await?;
         // An item goes only after what it points at, which a second run could otherwise not find.
         for event in self.get_many([Key::new(endpoint, id, EVENT)], Read::Consistent).await?.into_values() {
@@ -54,8 +54,14 @@ impl Inbox {
             self.delete_what_it_names(endpoint, &variant, &routes).await?;
             self.delete(&Key::of(&variant)).await?;
         }
+        Ok(())
+    }
+
+    /// Call it only while none of the endpoint's events is spilled. It deletes bodies that no item points at, and a
+    /// spill message may point at one.
+    pub async fn finish_erasure(&self, endpoint: &str, id: &str) -> Result<(), Error> {
         self.delete_resent_bodies(endpoint, id).await?;
-        self.delete(&unfinished).await
+        self.delete(&unfinished_key(endpoint, id)).await
     }
 
     /// Replaces the claim of every delivery, with its errors and replies, by one that makes a consumer drop the
@@ -102,7 +108,7 @@ impl Inbox {
     /// Its folder is that of the sender's id, which events of other types can share, as `<id>~<type>`. Theirs stay.
     async fn delete_resent_bodies(&self, endpoint: &str, id: &str) -> Result<(), Error> {
         let senders_ids = id.match_indices('~').map(|(end, _)| &id[..end]).chain([id]);
-        for senders_id in senders_ids {
+        for senders_id in senders_ids.filter(|&name| name != BATCH_NAME) {
             let mut objects = self.objects(&folder(endpoint, senders_id)).await?;
             if objects.is_empty() {
                 continue;
@@ -151,6 +157,10 @@ impl Inbox {
         }
         Ok(kept.iter().filter(|one| one.outcome != Outcome::Duplicate).count())
     }
+}
+
+fn unfinished_key(endpoint: &str, id: &str) -> Key {
+    Key::of_endpoint(endpoint, format!("{ERASING}{id}"))
 }
 
 fn body_key(item: &Item) -> Option<&str> {

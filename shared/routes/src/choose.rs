@@ -1,15 +1,36 @@
 //! Decides which routes want an event, and sends it to them. The relay, the sweeper and hookctl all come through here.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use inbox::{Choice, Enqueued, Inbox, Mark, Message, Metadata, Queues, Routed};
+use platform::Error;
 use tokio::sync::Semaphore;
 
 use crate::{Input, Routes};
 
 /// A parsed body can take ten times its size in memory.
 static FILTERING: Semaphore = Semaphore::const_new(4);
+
+/// Once a route's filter has taken this long on one batch, the rest of the batch is left to the sweeper on that route.
+/// A slow filter then delays the other routes by no more than a few seconds.
+const FILTER_TIME_A_BATCH: Duration = Duration::from_secs(2);
+
+/// How long each route's filter has taken on one batch.
+#[derive(Clone, Default)]
+struct FilterTimes(Arc<Mutex<HashMap<String, Duration>>>);
+
+impl FilterTimes {
+    /// Gives the route's new total.
+    fn add(&self, route: &str, time: Duration) -> Duration {
+        let mut totals = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let total = totals.entry(route.to_owned()).or_default();
+        *total += time;
+        *total
+    }
+}
 
 /// An event on its way to the queues.
 pub struct Sending {
@@ -36,8 +57,9 @@ impl Sending {
 impl Routes {
     /// Sends each event to the routes that want it, and marks it queued. The results are in the order of `events`.
     pub async fn send(self: &Arc<Self>, inbox: &Inbox, queues: &Queues, events: Vec<Sending>) -> Vec<Enqueued> {
+        let times = FilterTimes::default();
         let routed = events.into_iter().map(async |Sending { message, only, others }| Routed {
-            choices: self.choose(inbox, &message, only.as_deref()).await,
+            choices: self.choose_in_batch(inbox, &message, only.as_deref(), &times).await,
             message,
             others,
         });
@@ -50,6 +72,16 @@ impl Routes {
         inbox: &Inbox,
         event: &Message,
         only: Option<&[String]>,
+    ) -> Vec<(String, Choice)> {
+        self.choose_in_batch(inbox, event, only, &FilterTimes::default()).await
+    }
+
+    async fn choose_in_batch(
+        self: &Arc<Self>,
+        inbox: &Inbox,
+        event: &Message,
+        only: Option<&[String]>,
+        times: &FilterTimes,
     ) -> Vec<(String, Choice)> {
         let (mut choices, mut filtered) = (Vec::new(), Vec::new());
         for (name, route) in &self.by_name {
@@ -64,7 +96,7 @@ impl Routes {
         }
         // Only a filter needs the body, which may be in S3.
         if !filtered.is_empty() {
-            choices.extend(self.fetch_and_filter(inbox, event, filtered).await);
+            choices.extend(self.fetch_and_filter(inbox, event, filtered, times.clone()).await);
         }
         choices
     }
@@ -74,6 +106,7 @@ impl Routes {
         inbox: &Inbox,
         event: &Message,
         names: Vec<String>,
+        times: FilterTimes,
     ) -> Vec<(String, Choice)> {
         let _place = FILTERING.acquire().await;
         let body = match inbox.body(event.body.clone()).await {
@@ -85,20 +118,26 @@ impl Routes {
         };
         // On another thread, so that a slow filter holds up no call to AWS.
         let (routes, event) = (self.clone(), event.metadata.clone());
-        let filtering = tokio::task::spawn_blocking(move || routes.filter(&event, &body, names));
+        let filtering = tokio::task::spawn_blocking(move || routes.filter(&event, &body, names, &times));
         filtering.await.expect("a program's panic is caught where it runs")
     }
 
-    fn filter(&self, event: &Metadata, body: &[u8], names: Vec<String>) -> Vec<(String, Choice)> {
+    fn filter(&self, event: &Metadata, body: &[u8], names: Vec<String>, times: &FilterTimes) -> Vec<(String, Choice)> {
         let input = Input::new(event, body);
         let mut choices = Vec::new();
         for name in names {
+            if times.add(&name, Duration::ZERO) > FILTER_TIME_A_BATCH {
+                choices.push((name, Choice::Undecided(Error::TimedOut { what: "filtering the batch" })));
+                continue;
+            }
+            let started = Instant::now();
             let verdict = match (&self.by_name[&name].filter, &input) {
                 (Some(Ok(program)), Ok(input)) => program.accepts(&input.on_route(&name)),
                 (Some(Ok(_)), Err(cause)) => Err(cause.clone()),
                 (Some(Err(mistake)), _) => Err(mistake.to_string()),
                 (None, _) => Ok(true),
             };
+            times.add(&name, started.elapsed());
             match verdict {
                 Ok(true) => choices.push((name, Choice::Wanted)),
                 Ok(false) => {}

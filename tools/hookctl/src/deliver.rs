@@ -67,7 +67,14 @@ pub(crate) async fn send_as_first(stack: &Stack, endpoint: &Endpoint, events: Ve
         let others = marks.get(&message.id).unwrap_or(&unmarked).clone().without(&names);
         Ok(Routed { message, choices, others })
     });
-    Ok(stack.inbox.enqueue(&stack.queues, &try_join_all(routed).await?).await)
+    let results = stack.inbox.enqueue(&stack.queues, &try_join_all(routed).await?).await;
+    // A claim that says `unrouted` would otherwise hide the new mark.
+    let sent = results.iter().flat_map(|result| result.queued.iter().map(|route| (route, &result.event.id)));
+    let notes = sent.map(async |(route, id)| {
+        stack.inbox.note(&Delivery::first(&endpoint.name, route, id), Change::Sent, None).await
+    });
+    try_join_all(notes).await?;
+    Ok(results)
 }
 
 /// Brings a delivery's claim into line with what its route says now, and gives what is to be sent.

@@ -66,7 +66,7 @@ impl Job<'_> {
         let mut cause = failure.cause().to_owned();
         match failure.next {
             Next::Wait => {
-                self.save(claim, claim.ended(Ending::HeldUp, now)).await;
+                self.save(claim, claim.ended(Ending::HeldUp(cause.clone()), now)).await;
                 return Outcome::waiting(cause);
             }
             Next::Retry(at_least) if tries_used < settings.max_tries => {

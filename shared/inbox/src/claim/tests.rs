@@ -51,7 +51,7 @@ fn a_second_handler_waits_for_the_lease() {
 fn waiting_uses_no_try() {
     let mut claim = Claim::default();
     for second in 0..100 {
-        claim = run(&claim, applicant(second)).ended(Ending::HeldUp, at(second));
+        claim = run(&claim, applicant(second)).ended(Ending::HeldUp("busy".into()), at(second));
     }
     assert_eq!((claim.state, claim.tries_used, claim.tries.len()), (State::Queued, 0, 0));
 }

@@ -41,7 +41,11 @@ impl Command {
             format!("events and rejected requests ({requests} of those)")
         };
         if !self.bulk.agree("erase", count, &things)? {
-            return Ok(all_were_searched(erasure.spilled(stack).await?));
+            let mut unsearched = erasure.spilled(stack).await?;
+            if count == 0 && !self.bulk.dry_run {
+                unsearched += erasure.empty_spilled_batches(stack).await?;
+            }
+            return Ok(all_were_searched(unsearched));
         }
         let (aftermath, totals) = self.bulk.run(count, async |run| erasure.run(stack, run).await).await;
         let aftermath = aftermath?;

@@ -41,7 +41,6 @@ pub struct Leftover {
 }
 
 /// What an erasure did not do.
-#[derive(Default)]
 pub struct Aftermath {
     /// How many events were not in the table when it was searched. They need another run.
     pub unsearched: usize,
@@ -77,6 +76,10 @@ impl Erasure {
             );
             if !matcher.filter.content.is_empty() {
                 part.add_by_variants(stack, &matcher).await?;
+            }
+            // A rejected request has no type or state, so it cannot meet a filter that names one.
+            if !matcher.filter.content.is_empty() && matcher.filter.types.is_empty() && matcher.filter.states.is_empty()
+            {
                 part.requests.choose_matching(&part.endpoint.name, &matcher);
             }
             parts.push(part);
@@ -104,10 +107,28 @@ impl Erasure {
         Ok(count)
     }
 
-    pub async fn run(&self, stack: &Stack, run: &mut Run<'_>) -> Result<Aftermath> {
-        let mut aftermath = Aftermath::default();
+    /// Stores and empties the spilled batches that are left in S3, and says how many of their events the table lacked.
+    pub async fn empty_spilled_batches(&self, stack: &Stack) -> Result<usize> {
+        let mut stored = 0;
         for part in &self.parts {
-            aftermath.unsearched += stack.inbox.empty_spilled_batches(&part.endpoint.name).await?;
+            stored += stack.inbox.empty_spilled_batches(&part.endpoint.name).await?;
+        }
+        Ok(stored)
+    }
+
+    pub async fn run(&self, stack: &Stack, run: &mut Run<'_>) -> Result<Aftermath> {
+        let spilled = self.spilled(stack).await?;
+        let mut aftermath =
+            Aftermath { unsearched: spilled + self.empty_spilled_batches(stack).await?, leftovers: Vec::new() };
+        for part in &self.parts {
+            let erase = async |id: &&String| {
+                part.erase(stack, id).await?;
+                // Otherwise the next run does this.
+                if spilled == 0 {
+                    stack.inbox.finish_erasure(&part.endpoint.name, id).await?;
+                }
+                Ok(())
+            };
             for request in part.requests.chosen() {
                 run.record(request.id(), stack.inbox.forget_rejected(request).await.map_err(Into::into));
             }
@@ -115,20 +136,19 @@ impl Erasure {
                 if !run.may_continue().await {
                     return Ok(aftermath);
                 }
-                for (id, result) in some.iter().zip(join_all(some.iter().map(|id| part.erase(stack, id))).await) {
+                for (id, result) in some.iter().zip(join_all(some.iter().map(erase)).await) {
                     run.record(id, result);
                 }
             }
             part.look_at_queues(stack, &mut aftermath).await?;
         }
-        aftermath.unsearched += self.spilled(stack).await?;
         let now = Timestamp::now();
         aftermath.leftovers.extend([
             Leftover { place: "the table's stream".to_owned(), gone_by: now + DAY },
             Leftover { place: "the table's point-in-time backups".to_owned(), gone_by: now + DAY * 35 },
             Leftover {
-                place: "in S3, the large bodies of events that had expired already".to_owned(),
-                gone_by: now + DAY * 28,
+                place: "the large bodies, errors and replies of events that had expired already".to_owned(),
+                gone_by: now + stack.inbox.retention.max(DAY * 28),
             },
         ]);
         Ok(aftermath)

@@ -57,7 +57,8 @@ impl Requests {
     /// Those that hold this id or this body.
     pub(super) fn copies_of(&self, id: &str, body: &[u8]) -> Vec<&Rejected> {
         let by_body = if body.len() < MIN_BODY_BYTES { &[] } else { self.places(body) };
-        self.places(id.as_bytes()).iter().chain(by_body).map(|&place| &self.all[place]).collect()
+        let by_id = if id.len() < MIN_STRING_BYTES { &[] } else { self.places(id.as_bytes()) };
+        by_id.iter().chain(by_body).map(|&place| &self.all[place]).collect()
     }
 
     fn places(&self, part: &[u8]) -> &[usize] {
