@@ -174,6 +174,8 @@ def test_a_sample_is_read_however_it_was_saved(rig, tmp_path, first_lines):
     file.write_text(text)
     assert rig.hookctl("sign", "standard", file, "--http").text.endswith('\n\n{"a":1}')
     assert rig.hookctl("sign", "standard", file, "--http").text.count("POST") == 1
+    file.write_bytes(text.replace("\n", "\r").encode())
+    assert "CR alone" in rig.hookctl("sign", "standard", file, status=2).errors
     file.write_text(text, "utf-16")
     assert "UTF-16" in rig.hookctl("sign", "standard", file, status=2).errors
 

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from support.proxy import Proxy, json_answer
 from support.signers import standard
 
 
@@ -49,6 +50,17 @@ def test_a_program_that_fails_on_some_events_says_so(rig):
     good, _ = rig.store({"a": {"b": 1}}, {"a": "text"})
     done = rig.hookctl("events", "list", "--where", ".body.a.b == 1")
     assert good in done.text and "1 events could not be checked" in done.errors and "cannot index" in done.errors
+
+
+def test_a_large_search_says_first_what_it_may_cost(rig):
+    rig.store({})
+    assert "may read" not in rig.hookctl("events", "list", "--contains", "a").errors
+    proxy = rig.enter_context(Proxy(rig.aws))
+    proxy.rules["Query"] = lambda call: (
+        json_answer({"Count": 625_000}) if b"COUNT" in call.body else proxy.forward(call)
+    )
+    errors = rig.hookctl("events", "list", "--contains", "a", AWS_ENDPOINT_URL=proxy.url).errors
+    assert errors.startswith("This may read about 10000000 events, for up to $0.66")
 
 
 def test_export_writes_each_match_whole_and_oldest_first(rig, forms):

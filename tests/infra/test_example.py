@@ -181,7 +181,7 @@ def test_before_the_first_deploy_nothing_is_acknowledged(stack):
     for function in ["relay", "worker"]:
         error, _ = stack.invoke(function, {"Records": []})
         assert error, "any answer would make Lambda delete the batch"
-    assert "`make deploy STACK=webhooks`" in stack.hookctl("status", status=1).text
+    assert "`make deploy AWS_REGION=us-east-1 STACK=webhooks`" in stack.hookctl("status", status=1).text
 
 
 def test_once_deployed_the_endpoint_answers_503_until_its_secret_is_set(stack, make):

@@ -21,7 +21,7 @@ pub enum State {
     Failed,
     /// It ran out of tries, the handler said never to retry, or the route's filter failed on it.
     Dead,
-    /// A handler finished it, or finished a replay of it.
+    /// A handler finished it, or finished a replay after it had failed.
     Done,
     /// The handler asked, and found that a later event about its subject had taken effect.
     Superseded,

@@ -74,12 +74,17 @@ impl Request {
 
     /// Whether a file starts like a request, and so is not just a body.
     pub fn starts_like_one(file: &[u8]) -> bool {
-        RequestLine::at_start_of(file).is_ok()
+        // One whose lines end in CR alone cannot be read, but it is a request all the same.
+        let with_line_feeds: Vec<_> = file.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect();
+        RequestLine::at_start_of(&with_line_feeds).is_ok()
     }
 
     /// Reads a sample or a capture: a request line, headers, an empty line, then the body byte for byte. Comments may
     /// come first, and the HTTP version may be any or none.
     pub fn parse(file: &[u8]) -> Result<Self, ParseError> {
+        if file.contains(&b'\r') && !file.contains(&b'\n') {
+            return Err(invalid("its lines end in CR alone"));
+        }
         let line = RequestLine::at_start_of(file)?;
         let mut slots = [httparse::EMPTY_HEADER; 200];
         let parsed = httparse::parse_headers(line.rest, &mut slots).map_err(invalid)?;

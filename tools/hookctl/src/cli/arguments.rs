@@ -182,7 +182,7 @@ fn state_parser() -> impl TypedValueParser<Value = State> {
             State::Running => "A handler has claimed it",
             State::Failed => "The last try failed, and it is waiting for a retry",
             State::Dead => "It ran out of tries, the handler said never to retry, or the filter failed",
-            State::Done => "A handler finished it, or a replay of it",
+            State::Done => "A handler finished it, or finished a replay after it had failed",
             State::Superseded => "A later event about its subject had taken effect",
             State::Erased => "It was erased",
         })
