@@ -1,7 +1,6 @@
 //! Erases an event: all that the table and the bucket hold of its content. A tombstone stays, so a resend is a duplicate.
 
 use std::collections::{BTreeSet, HashSet};
-use std::time::Duration;
 
 use aws_sdk_dynamodb::primitives::Blob;
 use futures_util::future::try_join_all;
@@ -14,15 +13,16 @@ use crate::item::EVENT;
 use crate::mark::QUEUED;
 use crate::spill::{BATCH_NAME, open_batch};
 use crate::table::{AttributeValue, Item, Key, text, text_in};
-use crate::{Claim, Delivery, Inbox, Mark, Order, Outcome, Page, Read, SHARDS, State, route_id, subject, variants};
+use crate::{
+    Claim, Delivery, Inbox, Mark, Order, Outcome, Page, QUEUE_RETENTION, Read, SHARDS, State, route_id, subject,
+    variants,
+};
 
 /// Marks an erasure that has begun and not ended. Its event may no longer match the search that found it.
 const ERASING: &str = "erasing#";
 /// What a tombstone keeps of its event.
 const KEPT: [&str; 10] =
     ["pk", "sk", "version", "shard", "stored_at", "expires_at", "provider", "secret", "type", "received_at"];
-/// No spill message lasts longer.
-const SPILL_RETENTION: Duration = Duration::from_hours(14 * 24);
 
 #[derive(Serialize)]
 struct ClaimItem {
@@ -147,7 +147,8 @@ impl Inbox {
     pub async fn empty_spilled_batches(&self, endpoint: &str) -> Result<usize, Error> {
         let mut kept = Vec::new();
         for (key, written_at) in self.objects(&folder(endpoint, BATCH_NAME)).await? {
-            if written_at + SPILL_RETENTION > Timestamp::now() {
+            // No spill message can still point at an older one.
+            if written_at + QUEUE_RETENTION > Timestamp::now() {
                 let array = self.get_object(&self.bucket, &key).await?;
                 if !array.is_empty() {
                     self.store_spilled(&open_batch(endpoint, &array)?, &mut kept).await?;

@@ -46,7 +46,7 @@ pub use notes::{SavedReplay, SweepPositions};
 pub use pending::Pending;
 pub use place::{Kept, MAX_VARIANTS, Outcome};
 use platform::{Aws, Error, Urgency, env};
-pub use queue::Queues;
+pub use queue::{QUEUE_RETENTION, Queues};
 pub use rejected::{Budget, Gap, Rejected};
 pub use spill::Packing;
 pub use state::{Change, State};

@@ -1,6 +1,7 @@
 //! A stack's queues, and sending to them in batches.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use aws_sdk_sqs::types::SendMessageBatchRequestEntry;
 use futures_util::future::join_all;
@@ -8,6 +9,9 @@ use platform::{Error, env};
 
 use crate::Inbox;
 use crate::message::MAX_MESSAGE_BYTES;
+
+/// How long any of a stack's queues keeps a message.
+pub const QUEUE_RETENTION: Duration = Duration::from_hours(14 * 24);
 
 const MAX_BATCH_ENTRIES: usize = 10;
 

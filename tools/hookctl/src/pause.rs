@@ -1,7 +1,6 @@
 //! Pausing a route switches its trigger off. Its events wait in the queue, where they use no tries.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use aws_sdk_sqs::types::QueueAttributeName::QueueArn;
@@ -10,10 +9,7 @@ use inbox::route_id;
 use jiff::Timestamp;
 use platform::Error;
 
-use crate::stack::{Endpoint, NO_CONSUMER, Stack};
-
-/// How long a queue keeps a message.
-pub const QUEUE_RETENTION: Duration = Duration::from_hours(14 * 24);
+use crate::stack::{Endpoint, Stack};
 
 /// When each of the endpoint's paused routes was paused. The trigger cannot say that, so a parameter does.
 pub async fn paused(stack: &Stack, endpoint: &Endpoint) -> Result<BTreeMap<String, Timestamp>> {
@@ -23,8 +19,7 @@ pub async fn paused(stack: &Stack, endpoint: &Endpoint) -> Result<BTreeMap<Strin
 
 /// The named route, or else all of the endpoint's that have a consumer.
 pub fn routes<'a>(endpoint: &'a Endpoint, only: Option<&str>) -> Result<Vec<&'a str>> {
-    let mut names = endpoint.route_names(only)?;
-    names.retain(|&name| endpoint.routes.by_name[name].settings.consumer != NO_CONSUMER);
+    let names = endpoint.consumed_routes(only)?;
     ensure!(!names.is_empty(), "no consumer of this stack reads that queue; stop or start your own reader instead");
     Ok(names)
 }

@@ -85,6 +85,13 @@ impl Endpoint {
         Ok(self.routes.names().into_iter().filter(|&name| only.is_none_or(|only| only == name)).collect())
     }
 
+    /// Likewise, but only those that a consumer of this stack reads.
+    pub fn consumed_routes(&self, only: Option<&str>) -> Result<Vec<&str>> {
+        let mut names = self.route_names(only)?;
+        names.retain(|&name| self.routes.by_name[name].settings.consumer != NO_CONSUMER);
+        Ok(names)
+    }
+
     /// How a hookctl command names one of its routes.
     pub fn arguments_for(&self, route: &str) -> String {
         if self.routes.by_name.len() == 1 { self.name.clone() } else { format!("{} --route {route}", self.name) }

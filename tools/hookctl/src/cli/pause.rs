@@ -1,5 +1,6 @@
-use hookctl::pause::{self, QUEUE_RETENTION};
+use hookctl::pause;
 use hookctl::stack::Stack;
+use inbox::QUEUE_RETENTION;
 use jiff::Timestamp;
 
 use super::{Verdict, output};

@@ -7,13 +7,12 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
-use inbox::{Read, Stored, route_id};
+use inbox::{QUEUE_RETENTION, Read, Stored, route_id};
 use jiff::Timestamp;
-use serde::Serialize;
+use routes::Route;
 
 use self::requests::Requests;
 use crate::bulk::Run;
-use crate::pause::QUEUE_RETENTION;
 use crate::query::{self, Filter, Matcher, Search, Wanted};
 use crate::stack::{Endpoint, NO_CONSUMER, Stack};
 use crate::{OnProgress, events, status};
@@ -34,7 +33,6 @@ struct Part {
 }
 
 /// A place that may still hold what was erased.
-#[derive(Serialize)]
 pub struct Leftover {
     pub place: String,
     pub gone_by: Timestamp,
@@ -101,8 +99,7 @@ impl Erasure {
         let (parked, mut count) = (stack.inbox.parked().await?, 0);
         for Part { endpoint, .. } in &self.parts {
             let queued = status::depth(stack, stack.queues.spill(&endpoint.name)).await?;
-            count +=
-                queued.waiting + queued.in_flight + parked.iter().filter(|(name, _)| *name == endpoint.name).count();
+            count += queued.total() + parked.iter().filter(|(name, _)| *name == endpoint.name).count();
         }
         Ok(count)
     }
@@ -140,7 +137,9 @@ impl Erasure {
                     run.record(id, result);
                 }
             }
-            part.look_at_queues(stack, &mut aftermath).await?;
+            if !part.ids.is_empty() {
+                part.look_at_queues(stack, &mut aftermath).await?;
+            }
         }
         let now = Timestamp::now();
         aftermath.leftovers.extend([
@@ -198,11 +197,11 @@ impl Part {
 
     async fn look_at_queues(&self, stack: &Stack, aftermath: &mut Aftermath) -> Result<()> {
         let name = &self.endpoint.name;
-        let messages = async |url| status::depth(stack, url).await.map(|depth| depth.waiting + depth.in_flight);
-        for (route, settings) in self.endpoint.routes.by_name.iter().filter(|_| !self.ids.is_empty()) {
+        let messages = async |url| status::depth(stack, url).await.map(|depth| depth.total());
+        for (route, Route { settings, .. }) in &self.endpoint.routes.by_name {
             let (id, gone_by) = (route_id(name, route), Timestamp::now() + QUEUE_RETENTION);
             let mut add = |place| aftermath.leftovers.push(Leftover { place, gone_by });
-            if settings.settings.consumer == NO_CONSUMER {
+            if settings.consumer == NO_CONSUMER {
                 add(format!("the queue of {id}, whose reader is yours and will get the events whole"));
             } else if messages(stack.queues.main(&id)).await? > 0 {
                 add(format!("the queue of {id}, until its consumer receives and drops the messages"));

@@ -13,7 +13,7 @@ use crate::OnProgress;
 use crate::bulk::Run;
 use crate::deliver::{self, Planned};
 use crate::query::{self, Filter};
-use crate::stack::{Endpoint, NO_CONSUMER, Stack};
+use crate::stack::{Endpoint, Stack};
 
 /// Anything younger is probably just waiting its turn.
 const UNFINISHED_AFTER: Duration = Duration::from_mins(15);
@@ -33,8 +33,7 @@ impl Unfinished {
         mut filter: Filter,
         on_progress: OnProgress<'_>,
     ) -> Result<Self> {
-        let mut recorded = endpoint.route_names(filter.route.as_deref())?;
-        recorded.retain(|&name| endpoint.routes.by_name[name].settings.consumer != NO_CONSUMER);
+        let recorded = endpoint.consumed_routes(filter.route.as_deref())?;
         let name = &endpoint.name;
         ensure!(
             !recorded.is_empty(),

@@ -46,6 +46,12 @@ pub(crate) struct Depth {
     pub in_flight: usize,
 }
 
+impl Depth {
+    pub(crate) fn total(&self) -> usize {
+        self.waiting + self.in_flight
+    }
+}
+
 pub(crate) async fn depth(stack: &Stack, queue_url: String) -> Result<Depth> {
     let names = [ApproximateNumberOfMessages, ApproximateNumberOfMessagesNotVisible];
     let get =
@@ -88,7 +94,7 @@ async fn report(stack: &Stack, endpoint: &Endpoint, route: Option<&str>) -> Resu
     let is_usable = |secret| endpoint.provider().ok().is_none_or(|provider| provider.check_key(secret).is_ok());
     let secrets = secrets.keys().iter().filter(|secret| is_usable(secret)).count();
     let last_event_at = last_event.first().map(|event| event.stored_at);
-    let spilled = spill.waiting + spill.in_flight;
+    let spilled = spill.total();
 
     let mut problems = Vec::new();
     if secrets == 0 {

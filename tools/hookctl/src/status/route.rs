@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
-use inbox::{DEFAULT_ROUTE, State, route_id};
+use inbox::{DEFAULT_ROUTE, QUEUE_RETENTION, State, route_id};
 use jiff::Timestamp;
 use routes::SignAs;
 use serde::Serialize;
 
 use super::{Failure, depth};
-use crate::pause::{self, QUEUE_RETENTION};
+use crate::pause;
 use crate::secrets;
 use crate::stack::{Endpoint, FORWARDER, Stack};
 
@@ -54,7 +54,7 @@ async fn report(stack: &Stack, endpoint: &Endpoint, route: &str) -> Result<Route
         consumer: endpoint.route(route)?.settings.consumer.clone(),
         backlog: main.waiting,
         in_flight: main.in_flight,
-        dead_letters: dead.waiting + dead.in_flight,
+        dead_letters: dead.total(),
         paused_at: None,
         failures: Vec::new(),
         missing_secrets,
